@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.25)
+project(tilewright VERSION 0.1.0 LANGUAGES CXX)
+
+option(TILEWRIGHT_PYTHON "Build the Python extension" OFF)
+option(TILEWRIGHT_TESTS "Build the C++ tests" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(TILEWRIGHT_WARNINGS -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
+
+find_package(Threads REQUIRED)
+include(cmake/embed.cmake)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(tilewright SHARED ${sources})
+add_library(tilewright::tilewright ALIAS tilewright)
+target_include_directories(tilewright PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
+target_compile_features(tilewright PUBLIC cxx_std_20)
+target_compile_options(tilewright PRIVATE ${TILEWRIGHT_WARNINGS} -fno-semantic-interposition)
+target_link_libraries(tilewright PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+embed_preludes(tilewright)
+
+if(TILEWRIGHT_PYTHON)
+  add_subdirectory(bindings)
+endif()
+if(TILEWRIGHT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

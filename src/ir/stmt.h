@@ -1,0 +1,54 @@
+#pragma once
+
+#include <variant>
+
+#include "ir/instructions.h"
+#include "ir/statements.h"
+
+namespace tilewright::ir {
+
+using Statement = std::variant<Let, Allocate, Store, If, For, Loop, Jump, ThreadScope, Parallel, Gemm, Reduce, Scan,
+                               Accumulate, FinalizeReducer, Atomic, WarpOp, Barrier, Print, Assert, Assume, Call, Move,
+                               AsyncCopy, MoveMatrix, Mma, Wgmma, BulkCopy, Commit, Await, Fence, Mbarrier,
+                               SetRegisters, Distributed, ReleaseStage>;
+
+struct StmtNode {
+  Statement what;
+  Location where;
+
+  // Null unless the statement is a `Kind`.
+  template <class Kind>
+  const Kind* as() const {
+    return std::get_if<Kind>(&what);
+  }
+  template <class... Kinds>
+  bool is() const {
+    return (std::holds_alternative<Kinds>(what) || ...);
+  }
+};
+
+// Defined once for each kind of statement, so that the variant's machinery is compiled in one place.
+template <class Kind>
+Stmt stmt(Kind what, const Location& where);
+
+void append(Block& block, const Block& more);
+
+// `body` under `condition`, with no If where the condition is constant.
+Block when(const Expr& condition, Block body, const Location& where);
+
+// The variable that a Let, Atomic, WarpOp or Call declares for the rest of its block. May be absent.
+Var result_of(const Stmt& statement);
+
+inline bool is_tile_operation(const Stmt& statement) {
+  return statement->is<Parallel, Gemm, Reduce, Scan, FinalizeReducer>();
+}
+
+// For std::visit with a lambda for each kind.
+template <class... Cases>
+struct Overloaded : Cases... {
+  using Cases::operator()...;
+};
+template <class... Cases>
+Overloaded(Cases...) -> Overloaded<Cases...>;
+
+}  // namespace tilewright::ir
