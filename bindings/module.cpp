@@ -1,3 +1,7 @@
-#include <nanobind/nanobind.h>
+#include "bindings.h"
 
-NB_MODULE(_core, module) { module.doc() = "The tilewright compiler and runtime."; }
+NB_MODULE(_core, module) {
+  using namespace tilewright::bindings;
+  module.doc() = "The tilewright compiler and runtime.";
+  bind_errors(module);
+}

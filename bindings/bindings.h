@@ -1,0 +1,10 @@
+// The parts of the `_core` module. Errors that they throw reach Python as the classes that `bind_errors` makes.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace tilewright::bindings {
+
+void bind_errors(nanobind::module_& module);
+
+}  // namespace tilewright::bindings

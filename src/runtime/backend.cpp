@@ -1,0 +1,32 @@
+#include "runtime/backend.h"
+
+#include <cstdio>
+
+#include "runtime/host.h"
+
+namespace tilewright::runtime {
+namespace {
+
+Host current_host{
+    .write_output = [](std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); },
+    .check_interrupt = [] {},
+};
+
+}  // namespace
+
+ir::ExprMap<ir::Scalar> values_of(const ir::Function& function, const Frame& frame) {
+  ir::ExprMap<ir::Scalar> values;
+  size_t slot = 0;
+  for (const ir::Parameter& parameter : function.parameters) {
+    if (parameter.scalar.defined()) values.emplace(parameter.scalar, frame.scalars[slot]);
+    ++slot;
+  }
+  for (const ir::Var& size : function.sizes) values.emplace(size, frame.scalars[slot++]);
+  return values;
+}
+
+void set_host(Host host) { current_host = host; }
+void write_output(std::string_view text) { current_host.write_output(text); }
+void check_interrupt() { current_host.check_interrupt(); }
+
+}  // namespace tilewright::runtime
