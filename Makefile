@@ -1,0 +1,72 @@
+# Everything here needs only Python, a C++ compiler and make. What else it needs goes in .venv and build/.
+
+PYTHON ?= python3
+BUILD := build/release
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
+
+PIP := .venv/bin/python -m pip install --quiet --disable-pip-version-check
+NVRTC := "nvidia-cuda-nvrtc>=13,<14; sys_platform == 'linux'"
+CPP_FILES := $(shell find include src bindings tests examples -name '*.h' -o -name '*.cpp')
+INPUTS := pyproject.toml CMakeLists.txt \
+          $(shell find include src bindings cmake python -type f -not -name '*.pyc' -not -name '*.so')
+
+.PHONY: demo test bench lint format build clean
+
+demo: build $(if $(shell command -v nvidia-smi),.venv/has-nvrtc)
+	.venv/bin/python examples/demo.py
+
+test: build .venv/has-nvrtc .venv/has-torch .venv/has-pytest build/googletest
+	cmake -S . -B $(BUILD) --log-level=WARNING -DTILEWRIGHT_TESTS=ON -DGTest_ROOT=$(CURDIR)/build/googletest/usr
+	cmake --build $(BUILD) --target tilewright_tests
+	$(BUILD)/tests/tilewright_tests --gtest_brief=1
+	.venv/bin/python -m pytest --quiet --numprocesses=logical --dist=worksteal $(PYTEST_FLAGS)
+
+bench: build .venv/has-nvrtc .venv/has-torch .venv/has-matplotlib
+	.venv/bin/python -m bench $(BENCH_FLAGS)
+
+# clang-tidy is given plain flags, not the build's: it cannot read another compiler's precompiled header, and without
+# one it also finds missing includes. Code in a `prelude` folder is compiled only as part of a generated kernel.
+TIDY_FILES ?= $(filter %.cpp,$(CPP_FILES))
+TIDY_FLAGS = -std=c++20 -Iinclude -Isrc -Itests -I$(BUILD)/embedded -isystem build/googletest/usr/include \
+             $(shell .venv/bin/python -c 'import nanobind, sysconfig; \
+                     print("-isystem", nanobind.include_dir(), "-isystem", sysconfig.get_path("include"))')
+
+lint: build .venv/has-linters build/googletest
+	@echo clang-format && clang-format --dry-run --Werror $(CPP_FILES)
+	ruff format --check
+	ruff check
+	mypy
+	@echo clang-tidy && printf '%s\n' $(TIDY_FILES) | \
+	    xargs -P $(CMAKE_BUILD_PARALLEL_LEVEL) -I {} clang-tidy --quiet {} -- $(TIDY_FLAGS)
+
+format: .venv/has-linters
+	@echo clang-format && clang-format -i $(CPP_FILES)
+	ruff check --fix-only
+	ruff format
+
+build: .venv/has-tilewright
+
+clean:
+	rm -rf .venv build dist
+
+.venv/has-tilewright: .venv/has-builders $(INPUTS)
+	@echo "Building tilewright. The first time takes a few minutes."
+	$(PIP) --no-build-isolation --config-settings=build-dir=$(BUILD) --editable .
+	@touch $@
+
+.venv/has-builders: PACKAGES := cmake ninja nanobind scikit-build-core
+.venv/has-nvrtc: PACKAGES := $(NVRTC)
+.venv/has-torch: PACKAGES := torch==2.13.0
+.venv/has-pytest: PACKAGES := pytest pytest-xdist hypothesis
+.venv/has-matplotlib: PACKAGES := matplotlib
+.venv/has-linters: PACKAGES := clang-format==23.1.5 clang-tidy==23.1.7 mypy==2.5.0 ruff==0.17.8
+.venv/has-%: Makefile | .venv/pyvenv.cfg
+	$(PIP) $(PACKAGES)
+	@touch $@
+
+.venv/pyvenv.cfg:
+	$(PYTHON) -m venv .venv
+
+build/googletest:
+	sh cmake/get-googletest.sh $@
