@@ -10,6 +10,8 @@
 
 namespace tilewright::analysis {
 
+inline bool is_index_type(DType type) { return type == DType::Int32 || type == DType::Int64; }
+
 // Inclusive bounds. The extremes of int64 stand for "unbounded".
 struct Range {
   static constexpr int64_t unbounded = std::numeric_limits<int64_t>::max();
@@ -69,9 +71,11 @@ class Facts {
   Range range(const Linear& sum) const;
   Range atom_range(const ir::Expr& atom) const;
   bool proves_not_negative(const Linear& sum, int depth) const;
+  void assume_not_negative(const Linear& sum);
   void learn(Fact fact);
 
   std::shared_ptr<const Fact> newest_;
+  ir::Var thread_;
 };
 
 }  // namespace tilewright::analysis

@@ -81,10 +81,11 @@ struct ExprNode {
   Op op;
   DType type;
   Exprs operands;
-  Scalar value;      // Constant; a Variable's serial number
+  Scalar value;      // Constant
   Buffer buffer;     // Load, Address
   std::string name;  // Variable, Foreign
   size_t hash = 0;
+  int64_t newest = 0;  // the serial number of the latest variable in the tree
   int64_t size = 1;    // nodes in the tree
   bool reads = false;  // there is a Load in the tree
 
@@ -94,7 +95,7 @@ struct ExprNode {
 inline const Expr& Expr::operator[](size_t operand) const { return node_->operands[operand]; }
 inline bool Expr::is(Op op) const { return node_->op == op; }
 
-// Structural equality and order. Variables and buffers compare by identity.
+// Structural equality, in which variables and buffers compare by identity, and an order that puts old variables first.
 bool same(const Expr& a, const Expr& b);
 bool same(const Exprs& a, const Exprs& b);
 int compare(const Expr& a, const Expr& b);

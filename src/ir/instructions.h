@@ -66,9 +66,9 @@ struct Wgmma {
 
 // cp.async.bulk.tensor, of one box. A load completes on `barrier`; a store has none, and joins Queue::BulkStore.
 struct BulkCopy {
-  int map;            // among the kernel's tensor maps
-  Element global;     // the box's corner in the map's buffer: outermost index first, all int32
-  Element shared;     // a multiple of 128 bytes
+  int map;         // among the kernel's tensor maps
+  Element global;  // the box's corner in the map's buffer: outermost index first, all int32
+  Element shared;  // a multiple of 128 bytes
   std::optional<Element> barrier;
   bool add = false;  // a store that adds: cp.reduce.async.bulk.tensor
   auto operands() { return std::tie(global, shared, barrier); }

@@ -194,7 +194,17 @@ struct Atomic {
 
 // An exchange among the lanes of a warp, as in CUDA. Any and All give a bool; masks are uint32.
 struct WarpOp {
-  enum class Kind : uint8_t { Shuffle, ShuffleXor, ShuffleUp, ShuffleDown, Ballot, Any, All, MatchAny, ActiveMask } kind;
+  enum class Kind : uint8_t {
+    Shuffle,
+    ShuffleXor,
+    ShuffleUp,
+    ShuffleDown,
+    Ballot,
+    Any,
+    All,
+    MatchAny,
+    ActiveMask
+  } kind;
   Var result;
   Expr value;  // absent for ActiveMask
   Expr lane;   // the lane or distance of a shuffle

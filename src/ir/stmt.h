@@ -7,10 +7,10 @@
 
 namespace tilewright::ir {
 
-using Statement = std::variant<Let, Allocate, Store, If, For, Loop, Jump, ThreadScope, Parallel, Gemm, Reduce, Scan,
-                               Accumulate, FinalizeReducer, Atomic, WarpOp, Barrier, Print, Assert, Assume, Call, Move,
-                               AsyncCopy, MoveMatrix, Mma, Wgmma, BulkCopy, Commit, Await, Fence, Mbarrier,
-                               SetRegisters, Distributed, ReleaseStage>;
+using Statement =
+    std::variant<Let, Allocate, Store, If, For, Loop, Jump, ThreadScope, Parallel, Gemm, Reduce, Scan, Accumulate,
+                 FinalizeReducer, Atomic, WarpOp, Barrier, Print, Assert, Assume, Call, Move, AsyncCopy, MoveMatrix,
+                 Mma, Wgmma, BulkCopy, Commit, Await, Fence, Mbarrier, SetRegisters, Distributed, ReleaseStage>;
 
 struct StmtNode {
   Statement what;

@@ -15,15 +15,16 @@ class FunctionRef<Result(Arguments...)> {
   template <class Callable>
     requires std::is_invocable_r_v<Result, const Callable&, Arguments...>
   FunctionRef(const Callable& callable)
-      : callable_(&callable), call_([](const void* target, Arguments... arguments) -> Result {
-          return (*static_cast<const Callable*>(target))(std::forward<Arguments>(arguments)...);
+      : callable_(const_cast<void*>(reinterpret_cast<const void*>(&callable))),
+        call_([](void* target, Arguments... arguments) -> Result {
+          return (*reinterpret_cast<const Callable*>(target))(std::forward<Arguments>(arguments)...);
         }) {}
 
   Result operator()(Arguments... arguments) const { return call_(callable_, std::forward<Arguments>(arguments)...); }
 
  private:
-  const void* callable_;
-  Result (*call_)(const void*, Arguments...);
+  void* callable_;
+  Result (*call_)(void*, Arguments...);
 };
 
 }  // namespace tilewright

@@ -1,0 +1,118 @@
+#include "analysis/thread_scopes.h"
+
+#include <algorithm>
+
+#include "analysis/uniformity.h"
+#include "ir/traverse.h"
+
+namespace tilewright::analysis {
+
+using namespace ir;
+
+namespace {
+
+struct Run {
+  int first;
+  int count;
+};
+
+bool needs_whole_warps(const Stmt& statement) {
+  const auto* barrier = statement->as<Barrier>();
+  return is_tile_operation(statement) || (barrier && barrier->kind == Barrier::Kind::Scope);
+}
+
+void conjuncts(const Expr& condition, Exprs& parts) {
+  if (!condition.is(Op::And)) return parts.push_back(condition);
+  conjuncts(condition[0], parts);
+  conjuncts(condition[1], parts);
+}
+
+class ScopeFinder {
+ public:
+  explicit ScopeFinder(const Kernel& kernel) : kernel_(kernel), uniformity_(kernel.body, kernel.thread) {}
+
+  Block run(const Block& block, Run scope) {
+    Block result;
+    for (const Stmt& statement : block) {
+      if (const auto* let = statement->as<Let>(); let && !let->value->reads && uniformity_.varies(let->value)) {
+        if (Expr value = substitute(let->value, definitions_); value->size < 1000) definitions_[let->var] = value;
+      }
+      if (statement->is<If>() && uniformity_.diverges(statement) && contains({statement}, needs_whole_warps)) {
+        if (const std::optional<Block> scopes = split(*statement->as<If>(), scope, statement->where)) {
+          append(result, *scopes);
+          continue;
+        }
+      }
+      const auto* inner = statement->as<ThreadScope>();
+      const Run threads = inner ? Run{inner->first, inner->count} : scope;
+      result.push_back(map_blocks(statement, [&](const Block& body) { return run(body, threads); }));
+    }
+    return result;
+  }
+
+ private:
+  // A scope for each run of threads that agree, or nothing if the condition is not a function of the thread index.
+  std::optional<Block> split(const If& branch, Run scope, const Location& where) {
+    Exprs parts;
+    conjuncts(branch.condition, parts);
+    Expr by_thread = boolean(true);
+    Expr common = boolean(true);
+    for (const Expr& part : parts) {
+      Expr& side = uniformity_.varies(part) ? by_thread : common;
+      side = side && part;
+    }
+    by_thread = substitute(by_thread, definitions_);
+
+    std::vector<bool> taken;
+    for (int thread = scope.first; thread < scope.first + scope.count; ++thread) {
+      const std::optional<Scalar> value = evaluate(by_thread, {{kernel_.thread, {DType::Int32, thread}}});
+      if (!value) return std::nullopt;
+      taken.push_back(value->integer != 0);
+    }
+
+    Block result;
+    for (auto begin = taken.begin(); begin != taken.end();) {
+      const auto end = std::find(begin, taken.end(), !*begin);
+      const Run threads{scope.first + static_cast<int>(begin - taken.begin()), static_cast<int>(end - begin)};
+      Block body = branch.else_body;
+      if (*begin)
+        body = is_constant(common, 1) ? branch.then_body : Block{stmt(If{common, branch.then_body, body}, where)};
+      begin = end;
+      if (body.empty()) continue;
+      if (threads.first % 32 != 0 || (threads.count % 32 != 0 && end != taken.end())) return std::nullopt;
+      result.push_back(stmt(ThreadScope{threads.first, threads.count, run(body, threads)}, where));
+    }
+    return result;
+  }
+
+  const Kernel& kernel_;
+  Uniformity uniformity_;
+  ExprMap<Expr> definitions_;
+};
+
+void refuse_divergent_tiles(const Block& block, const Uniformity& uniformity, const Stmt& cause) {
+  for (const Stmt& statement : block) {
+    if (cause && is_tile_operation(statement)) {
+      const std::string line = cause->where ? " (line " + std::to_string(cause->where->line) + ")" : "";
+      fail(statement->where,
+           "this tile operation is shared by the block, but only some threads may reach it\n"
+           "it stands under a branch or loop" +
+               line +
+               " that depends on the thread\n"
+               "help: branch on a run of whole warps, such as `tx < 128`, or write a T.serial loop");
+    }
+    if (statement->is<Parallel>()) continue;
+    const Stmt& inner = !cause && uniformity.diverges(statement) ? statement : cause;
+    for_each_block(statement, [&](const Block& body) { refuse_divergent_tiles(body, uniformity, inner); });
+  }
+}
+
+}  // namespace
+
+Block find_thread_scopes(const Kernel& kernel) {
+  Block body = ScopeFinder(kernel).run(kernel.body, {0, kernel.thread_count()});
+  refuse_divergent_tiles(body, Uniformity(body, kernel.thread), nullptr);
+  return body;
+}
+
+}  // namespace tilewright::analysis
