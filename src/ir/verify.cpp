@@ -74,7 +74,8 @@ class Verifier {
       if (flat ? !is_index(index) : !is_integer(index->type)) reject(concat("an index is ", index->type));
     }
     expect(!flat || buffer->memory() != Memory::Fragment, "a fragment was not lowered");
-    expect(!flat || bits(buffer->type) >= 8, "an access to four bits was not lowered");
+    const bool splits_bytes = bits(buffer->type) < 8 && buffer->memory() != Memory::Local;
+    expect(!flat || !splits_bytes, "an access to four bits was not lowered");
   }
 
   void expression(const Expr& expr) {

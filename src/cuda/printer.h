@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "gpu/kernel.h"
+
+namespace tilewright::cuda {
+
+// One CUDA C++ file that includes nothing, with an extern "C" kernel under each Kernel::name. All shared memory is
+// dynamic.
+//
+// A program with assertions also has `extern "C" __device__ unsigned tw_failed_assert`. The first thread to fail one
+// sets it to that assertion's number, counting from 1 in the order of ir::walk over the kernels.
+std::string print(const gpu::Program& program);
+
+}  // namespace tilewright::cuda
