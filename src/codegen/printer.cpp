@@ -80,6 +80,9 @@ Code Printer::expression(const ir::Expr& expr) {
   if (op.infix.empty()) internal_error(concat("the printer cannot spell ", op.name, " of ", expr->type));
   // Promoted to int, the product of two uint16 could overflow.
   if (expr.is(Op::Mul) && expr->type == DType::UInt16) operands[0] = converted(operands[0], DType::UInt32);
+  if ((expr.is(Op::Lt) || expr.is(Op::Le)) && expr[0].is(Op::Constant)) {
+    return infix(operands[1], expr.is(Op::Lt) ? ">" : ">=", operands[0]);
+  }
   const Code result = infix(operands[0], op.infix, operands[1]);
   return op.gives_bool ? result : wrapped(result, expr->type);
 }

@@ -29,13 +29,13 @@ tw_inline T tw_floor_mod(T a, T b) {
 // A count that is negative or too large shifts every bit out.
 template <class T>
 tw_inline T tw_shift_left(T a, T count) {
-  return count >= 0 && count < 8 * sizeof a ? a << count : 0;
+  return size_t(count) < 8 * sizeof a ? a << count : 0;
 }
 
 // A count that is negative or too large shifts every bit out.
 template <class T>
 tw_inline T tw_shift_right(T a, T count) {
-  return count >= 0 && count < 8 * sizeof a ? a >> count : a < 0 ? -1 : 0;
+  return size_t(count) < 8 * sizeof a ? a >> count : a >> (8 * sizeof a - 1) >> 1;
 }
 
 // Saturates, and gives zero for a NaN. The instruction does the latter only from 32 bits to 32 bits.

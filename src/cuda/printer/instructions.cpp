@@ -1,8 +1,6 @@
 // The statements of ir/instructions.h.
-#include <algorithm>
 #include <bit>
 
-#include "analysis/facts.h"
 #include "cuda/printer/kernel_printer.h"
 #include "support/text.h"
 
@@ -24,21 +22,6 @@ std::string_view queue_name(ir::Queue queue) {
 
 ir::Element advanced(const ir::Element& element, int count) {
   return {element.buffer, {element.indices.front() + count}};
-}
-
-// A multiple of `divisor`, divided term by term where that is exact, so that constant steps stay additions.
-ir::Expr exact_quotient(const ir::Expr& multiple, int divisor) {
-  const analysis::Linear sum = analysis::Linear::of(multiple);
-  analysis::Linear quotient{.constant = sum.constant / divisor};
-  analysis::Linear rest{.constant = sum.constant % divisor};
-  for (const auto& [atom, factor] : sum.terms) {
-    if (factor % divisor == 0) {
-      quotient.terms.push_back({atom, factor / divisor});
-    } else {
-      rest.terms.push_back({atom, factor});
-    }
-  }
-  return rest.to_expr(multiple->type) / divisor + quotient.to_expr(multiple->type);
 }
 
 }  // namespace
@@ -90,10 +73,9 @@ void KernelPrinter::print(const ir::Wgmma& wgmma) {
 Code KernelPrinter::matrix(const ir::MatrixOperand& operand) {
   const ir::Element& start = operand.start;
   if (start.buffer->memory() == ir::Memory::Local) return words(start);
-  const ir::Expr chunks = exact_quotient(start.indices.front(), 128 / bits(start.buffer->type));
   return codegen::call(
       concat("tw_matrix<", operand.leading_bytes, ", ", operand.stride_bytes, ", ", operand.swizzle_bytes, '>'),
-      {{names.of(start.storage().get())}, expression(chunks)});
+      {{names.of(start.storage().get())}, position(start, 16)});
 }
 
 void KernelPrinter::print(const ir::BulkCopy& copy) {

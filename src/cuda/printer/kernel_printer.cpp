@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/effects.h"
+#include "analysis/facts.h"
 #include "ir/traverse.h"
 #include "support/numbers.h"
 #include "support/text.h"
@@ -21,6 +22,21 @@ constexpr std::string_view built_in_names =
     "atomicXor";
 
 int bytes_per_element(DType type) { return std::max(bits(type) / 8, 1); }
+
+// A multiple of `divisor`, divided term by term where that is exact, so that constant steps stay additions.
+ir::Expr exact_quotient(const ir::Expr& multiple, int divisor) {
+  const analysis::Linear sum = analysis::Linear::of(multiple);
+  analysis::Linear quotient{.constant = sum.constant / divisor};
+  analysis::Linear rest{.constant = sum.constant % divisor};
+  for (const auto& [atom, factor] : sum.terms) {
+    if (factor % divisor == 0) {
+      quotient.terms.push_back({atom, factor / divisor});
+    } else {
+      rest.terms.push_back({atom, factor});
+    }
+  }
+  return rest.to_expr(multiple->type) / divisor + quotient.to_expr(multiple->type);
+}
 
 }  // namespace
 
@@ -164,11 +180,15 @@ Code KernelPrinter::element(const ir::Element& element) {
 
 Code KernelPrinter::pointer(const ir::Element& element) { return codegen::prefix("&", this->element(element)); }
 
+// Where a run starts in its storage, counted in units to which it is aligned.
+Code KernelPrinter::position(const ir::Element& element, int unit_bytes) {
+  return expression(exact_quotient(element.indices.front(), unit_bytes / bytes_per_element(element.buffer->type)));
+}
+
 // An `unsigned*` to a run that starts on a word.
 Code KernelPrinter::words(const ir::Element& element) {
   if (!is_packed(element)) return codegen::prefix("(unsigned*)", pointer(element));
-  const ir::Expr word = ir::make(Op::TruncDiv, {element.indices.front(), 4 / bytes_per_element(element.buffer->type)});
-  return codegen::prefix("&", codegen::subscript(array(element.storage(), DType::UInt32), expression(word)));
+  return codegen::prefix("&", codegen::subscript(array(element.storage(), DType::UInt32), position(element, 4)));
 }
 
 Code KernelPrinter::shared_address(const ir::Element& element) {
@@ -202,7 +222,10 @@ std::string KernelPrinter::loop_hint(const ir::For& loop) const {
 }
 
 void KernelPrinter::invoke(std::string_view function, const std::vector<Code>& arguments) {
-  line(call(function, arguments).text + ';');
+  const std::string whole = call(function, arguments).text + ';';
+  if (whole.size() <= 110 || arguments.size() < 2) return line(whole);
+  line(concat(function, '('));
+  for (const Code& argument : arguments) line(concat("    ", argument, &argument == &arguments.back() ? ");" : ","));
 }
 
 }  // namespace tilewright::cuda

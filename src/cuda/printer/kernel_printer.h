@@ -48,6 +48,7 @@ class KernelPrinter final : codegen::Printer {
   Code array(const ir::Storage& storage, DType type);
   Code element(const ir::Element& element) override;
   Code pointer(const ir::Element& element);
+  Code position(const ir::Element& element, int unit_bytes);
   Code words(const ir::Element& element);
   Code shared_address(const ir::Element& element);
   void statement(const ir::Stmt& statement) override;

@@ -75,9 +75,6 @@ Code KernelPrinter::atomic_update(Combiner combiner, const ir::Element& target, 
     const Code address = needs_unsigned ? codegen::prefix("(unsigned long long*)", pointer(target)) : pointer(target);
     return call(function, {address, expression(value)});
   }
-  if (combiner == Combiner::Sum && (type == DType::Float16 || (type == DType::BFloat16 && architecture() >= 90))) {
-    return call(module_.wrappers.atomic_add(type), {pointer(target), expression(value)});
-  }
   const ir::Var a = ir::variable("a", type);
   const ir::Var b = ir::variable("b", type);
   names.open_scope();

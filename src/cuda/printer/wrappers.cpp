@@ -26,12 +26,14 @@ class Asm {
   }
 
   std::string statement(std::string_view instruction) const {
-    const std::string line = concat("asm volatile(\"", instruction, "\" : ", join(outputs_),
-                                    outputs_.empty() ? "" : " ", ": ", join(inputs_), " : \"memory\");");
+    const std::string_view colon = outputs_.empty() ? ":" : ": ";
+    const std::string outputs = join(outputs_);
+    const std::string inputs = join(inputs_);
+    const std::string line =
+        concat("asm volatile(\"", instruction, "\" ", colon, outputs, " : ", inputs, " : \"memory\");");
     if (line.size() <= width) return line;
-    return concat("asm volatile(\n      \"", folded(instruction, "\"\n      \""),
-                  "\"\n      : ", folded(join(outputs_), "\n        "),
-                  "\n      : ", folded(join(inputs_), "\n        "), "\n      : \"memory\");");
+    return concat("asm volatile(\n      \"", folded(instruction, "\"\n      \""), "\"\n      ", colon,
+                  folded(outputs, "\n        "), "\n      : ", folded(inputs, "\n        "), "\n      : \"memory\");");
   }
 
  private:
@@ -64,8 +66,6 @@ std::string_view ptx_type(DType type) {
     default: internal_error(concat("no instruction takes ", type));
   }
 }
-
-std::string_view half_type(DType type) { return type == DType::Float16 ? "tw_half" : "tw_bfloat16"; }
 
 // The types of a product on the tensor cores.
 struct Product {
@@ -100,20 +100,9 @@ std::string Wrappers::narrow_arithmetic(ir::Op op, DType type, int architecture)
     if (op == ir::Op::Sub) instruction = fma("0xbf80", "%1, k, %0");
     if (op == ir::Op::Mul) instruction = fma("0x8000", "%0, %1, k");
   }
-  const std::string_view half = half_type(type);
+  const std::string_view half = type == DType::Float16 ? "tw_half" : "tw_bfloat16";
   return define(half, concat("tw_", ir::info(op).name), concat(half, " a, ", half, " b"),
                 concat("asm(\"", instruction, R"(" : "+h"(a.bits) : "h"(b.bits));)", "\n  return a;"));
-}
-
-std::string Wrappers::atomic_add(DType type) {
-  Asm code;
-  const std::string value = code.operand("+h", "value.bits");
-  const std::string target = code.operand("l", "target");
-  const std::string instruction =
-      concat("atom.add.noftz.", ptx_type(type), ' ', value, ", [", target, "], ", value, ';');
-  const std::string_view half = half_type(type);
-  return define(half, "tw_atomic_add", concat(half, "* target, ", half, " value"),
-                code.statement(instruction) + "\n  return value;");
 }
 
 std::string Wrappers::vector_add(DType type, int words) {

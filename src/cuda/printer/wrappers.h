@@ -12,7 +12,6 @@ namespace tilewright::cuda {
 class Wrappers {
  public:
   std::string narrow_arithmetic(ir::Op op, DType type, int architecture);  // (a, b), of 16-bit floats
-  std::string atomic_add(DType type);                                      // (target, value), of 16-bit floats
   std::string vector_add(DType type, int words);                           // (global, registers)
   std::string move_matrix(const ir::MoveMatrix& move);                     // (registers, row)
   std::string mma(const ir::Mma& mma);                                     // (c, a, b)
