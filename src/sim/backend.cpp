@@ -1,0 +1,62 @@
+#include "sim/backend.h"
+
+#include "ir/print.h"
+#include "sim/grid.h"
+#include "support/text.h"
+
+namespace tilewright::sim {
+namespace {
+
+class Simulator final : public runtime::Executable {
+ public:
+  explicit Simulator(gpu::Program program) : program_(std::move(program)), code_(compile(program_)) {}
+
+  std::string source() const override {
+    std::string text;
+    for (const gpu::Kernel& kernel : program_.kernels) {
+      text += concat("# ", kernel.name, ": grid (", join(kernel.grid), "), ", kernel.threads, " threads, ",
+                     kernel.shared_bytes, " bytes of shared memory\n", ir::to_text(kernel.body), "\n");
+    }
+    return text;
+  }
+
+  void run(const runtime::Frame& frame) const override {
+    Call call(code_, frame);
+    for (const KernelCode& kernel : code_.kernels) {
+      Launch launch(call, kernel);
+      run_grid(launch);
+    }
+    const std::lock_guard lock(mutex_);
+    costs_ = std::move(call.costs);
+  }
+
+  std::vector<Traffic> traffic() const {
+    const std::lock_guard lock(mutex_);
+    std::vector<Traffic> result;
+    for (size_t number = 0; number < costs_.size(); ++number) {
+      const Site& site = code_.sites[number];
+      const auto [requests, transactions, ideal] = costs_[number];
+      if (requests != 0) result.push_back({site.where, site.buffer, site.store, requests, transactions, ideal});
+    }
+    return result;
+  }
+
+ private:
+  gpu::Program program_;
+  Code code_;
+  mutable std::mutex mutex_;
+  mutable std::vector<Cost> costs_;
+};
+
+}  // namespace
+
+std::unique_ptr<runtime::Executable> build(gpu::Program program) {
+  return std::make_unique<Simulator>(std::move(program));
+}
+
+std::vector<Traffic> traffic_of(const runtime::Executable& executable) {
+  const auto* simulator = dynamic_cast<const Simulator*>(&executable);
+  return simulator != nullptr ? simulator->traffic() : std::vector<Traffic>();
+}
+
+}  // namespace tilewright::sim

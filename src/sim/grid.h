@@ -1,0 +1,11 @@
+#pragma once
+
+#include "sim/launch.h"
+
+namespace tilewright::sim {
+
+// Runs the launch's blocks on all cores, while the calling thread writes their output in the order of their numbers.
+// A block usually runs to its end once started. One that waits for others is set aside, and more are started.
+void run_grid(Launch& launch);
+
+}  // namespace tilewright::sim

@@ -1,0 +1,126 @@
+#include "sim/launch.h"
+
+#include <algorithm>
+
+#include "ir/print.h"
+#include "support/numbers.h"
+#include "support/text.h"
+
+namespace tilewright::sim {
+namespace {
+
+// Few, so that a persistent kernel has to loop.
+constexpr int processors = 3;
+
+Tensor measure(const Call& call, const ir::Buffer& buffer) {
+  const Location& where = buffer->storage->declared;
+  Tensor tensor{buffer, call.integers(buffer->shape, where), call.integers(buffer->strides, where)};
+  int64_t span = 1;
+  for (size_t axis = 0; axis < buffer->rank(); ++axis) {
+    if (tensor.shape[axis] <= 0) return tensor;
+    span += (tensor.shape[axis] - 1) * tensor.strides[axis];
+  }
+  tensor.bytes = ceil_div(span * bits(buffer->type), 8);
+  return tensor;
+}
+
+BoundMap bind(const Call& call, const KernelCode& code, const gpu::TensorMap& map) {
+  const Location& where = code.kernel->where;
+  BoundMap bound{map, call.integers(map.buffer->shape, where), call.integers(map.buffer->strides, where)};
+  const auto rule = [&](bool kept, std::string_view text) {
+    if (!kept) throw KernelFault(describe(where, "error", concat("the tensor map of ", map.buffer->name, " ", text)));
+  };
+  rule(bound.strides.back() == 1, "has gaps between the elements of a row");
+  for (int64_t& stride : bound.strides) stride *= bits(map.buffer->type) / 8;
+  if (std::count(bound.shape.begin(), bound.shape.end(), 0) != 0) return bound;
+
+  for (const Tensor& tensor : call.tensors) {
+    if (!tensor.buffer || tensor.buffer->storage != map.buffer->storage) continue;
+    rule(tensor.address() % 16 == 0, "is misaligned: it must start at a multiple of 16 bytes");
+  }
+  for (size_t axis = 0; axis + 1 < bound.strides.size(); ++axis) {
+    const int64_t stride = bound.strides[axis];
+    rule(stride >= 0 && stride % 16 == 0 && stride < int64_t{1} << 40,
+         concat("is misaligned: a stride of ", stride, " bytes is not a multiple of 16 below 2^40"));
+  }
+  return bound;
+}
+
+int smallest_global_element(const Code& code) {
+  int bytes = 4;
+  for (const Site& site : code.sites) {
+    if (site.store && site.memory == ir::Memory::Global) bytes = std::min(bytes, site.element_bytes);
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Call::Call(const Code& code, const runtime::Frame& frame)
+    : code(code),
+      settings(Settings::from_environment()),
+      values(runtime::values_of(code.program->function, frame)),
+      costs(code.sites.size()) {
+  const ir::Function& function = code.program->function;
+  if (code.program->processors.defined()) values[code.program->processors] = {DType::Int32, processors};
+  // Blocks that sampling skips leave gaps that are no fault of the program's.
+  const bool tracks = settings.checks(Check::Unwritten) && settings.sampled_blocks == 0;
+
+  for (size_t i = 0; i < function.parameters.size(); ++i) {
+    const ir::Buffer& buffer = function.parameters[i].tensor;
+    Tensor& tensor =
+        tensors.emplace_back(buffer && frame.tensors[i] != nullptr ? measure(*this, buffer) : Tensor{buffer});
+    tensor.memory = Bytes::borrow(frame.tensors[i]);
+    const bool is_output = std::count(function.outputs.begin(), function.outputs.end(), i) != 0;
+    if (tracks && is_output) tensor.memory.track(tensor.bytes);
+  }
+  for (const ir::Buffer& buffer : function.scratch) {
+    Tensor& tensor = tensors.emplace_back(measure(*this, buffer));
+    tensor.memory = Bytes(tensor.bytes);
+    tensor.is_scratch = true;
+    if (!tracks) tensor.memory.stop_tracking();
+  }
+}
+
+int64_t Call::integer(const ir::Expr& expr, const Location& where) const {
+  const std::optional<ir::Scalar> value = ir::evaluate(expr, values);
+  if (!value) throw KernelFault(describe(where, "error", concat("integer division by zero in ", ir::to_text(expr))));
+  return value->integer;
+}
+
+std::vector<int64_t> Call::integers(const ir::Exprs& exprs, const Location& where) const {
+  std::vector<int64_t> result;
+  for (const ir::Expr& expr : exprs) result.push_back(integer(expr, where));
+  return result;
+}
+
+Launch::Launch(Call& call, const KernelCode& code)
+    : call(call),
+      code(code),
+      may_change(call.tensors.size() + 1),
+      history(smallest_global_element(call.code)),
+      last_wanted(INT64_MAX) {
+  const gpu::Kernel& kernel = *code.kernel;
+  for (int axis = 0; axis < 3; ++axis) grid[axis] = std::max<int64_t>(0, call.integer(kernel.grid[axis], kernel.where));
+  if (blocks() == 0) return;
+  if (grid[1] > 65535 || grid[2] > 65535) {
+    throw KernelFault(
+        describe(kernel.where, "error",
+                 concat("the grid is (", join(grid), "), but its last two extents may be at most 65535")));
+  }
+  for (const gpu::TensorMap& map : kernel.maps) maps.push_back(bind(call, code, map));
+
+  for (const Area* area : code.areas) {
+    if (!area->written || area->storage->memory != ir::Memory::Global) continue;
+    if (area->tensor < 0) {
+      may_change.assign(may_change.size(), true);
+      continue;
+    }
+    const Tensor& written = call.tensors[area->tensor];
+    for (size_t i = 0; i < call.tensors.size(); ++i) {
+      if (written.holds(call.tensors[i].address()) || call.tensors[i].holds(written.address())) may_change[i] = true;
+    }
+  }
+}
+
+}  // namespace tilewright::sim

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tilewright::sim {
+
+// The kinds of fault that can be ignored. Deadlocks, failed assertions and illegal instructions cannot.
+enum class Check : uint8_t { Races, Awaits, Fences, Bounds, Alignment, Unwritten, Barriers, Division };
+
+struct Settings {
+  unsigned skipped = 0;        // a bit for each Check
+  int64_t sampled_blocks = 0;  // run only so many of each grid, unless 0
+
+  bool checks(Check check) const { return (skipped >> static_cast<int>(check) & 1) == 0; }
+  bool checks_order() const { return checks(Check::Races) || checks(Check::Awaits) || checks(Check::Fences); }
+
+  // From TILEWRIGHT_SIM_SKIP and TILEWRIGHT_SIM_BLOCKS. Throws ArgumentValueError if one is malformed.
+  static Settings from_environment();
+};
+
+}  // namespace tilewright::sim
