@@ -1,0 +1,73 @@
+#include "cpu/backend.h"
+
+#include <algorithm>
+
+#include "cpu/bytes.h"
+#include "cpu/compiler.h"
+#include "cpu/launch.h"
+
+namespace tilewright::cpu {
+namespace {
+
+// A size that the call's scalars decide. One that divides by zero is taken to be empty.
+int64_t size_of(const ir::Expr& expr, const ir::ExprMap<ir::Scalar>& values) {
+  return std::max<int64_t>(ir::evaluate(expr, values).value_or(ir::Scalar{}).integer, 0);
+}
+
+Bytes allocate_scratch(const ir::Buffer& scratch, const ir::ExprMap<ir::Scalar>& values) {
+  int64_t size = bits(scratch->type);
+  for (const ir::Expr& extent : scratch->shape) {
+    if (__builtin_mul_overflow(size, size_of(extent, values), &size)) {
+      throw TargetError(concat("out of memory: ", scratch->name, " is too large"));
+    }
+  }
+  return Bytes(size / 8 + 1);
+}
+
+unsigned long long bits_of(const ir::Scalar& value) { return is_float(value.type) ? value.to_bits() : value.integer; }
+
+class NativeCode : public runtime::Executable {
+ public:
+  explicit NativeCode(Program program)
+      : program_(std::move(program)), source_(print(program_)), library_(compile(source_)) {
+    for (const Kernel& kernel : program_.kernels) entries_.push_back(library_.symbol<tw_entry>(kernel.name.c_str()));
+  }
+
+  std::string source() const override { return source_; }
+
+  void run(const runtime::Frame& frame) const override {
+    const ir::Function& function = program_.function;
+    const ir::ExprMap<ir::Scalar> values = runtime::values_of(function, frame);
+    std::vector<unsigned long long> arguments;
+    arguments.reserve(frame.scalars.size() + function.scratch.size());
+    for (size_t slot = 0; slot < frame.scalars.size(); ++slot) {
+      const bool is_tensor = slot < function.parameters.size() && function.parameters[slot].tensor;
+      arguments.push_back(is_tensor ? reinterpret_cast<uintptr_t>(frame.tensors[slot]) : bits_of(frame.scalars[slot]));
+    }
+    std::vector<Bytes> scratch;
+    for (const ir::Buffer& buffer : function.scratch) {
+      arguments.push_back(reinterpret_cast<uintptr_t>(scratch.emplace_back(allocate_scratch(buffer, values)).data()));
+    }
+    for (size_t index = 0; index < entries_.size(); ++index) {
+      const Kernel& kernel = program_.kernels[index];
+      std::array<int, 3> grid{};
+      for (size_t axis = 0; axis < grid.size(); ++axis)
+        grid[axis] = static_cast<int>(size_of(kernel.grid[axis], values));
+      if (std::min({grid[0], grid[1], grid[2]}) > 0) launch(kernel, entries_[index], arguments.data(), grid);
+    }
+  }
+
+ private:
+  Program program_;
+  std::string source_;
+  SharedLibrary library_;
+  std::vector<tw_entry*> entries_;
+};
+
+}  // namespace
+
+std::unique_ptr<runtime::Executable> build(const ir::Function& function, ir::Assumptions assumptions) {
+  return std::make_unique<NativeCode>(lower(function, assumptions, native_lanes()));
+}
+
+}  // namespace tilewright::cpu

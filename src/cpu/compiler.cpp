@@ -1,0 +1,108 @@
+#include "cpu/compiler.h"
+
+#include <map>
+#include <mutex>
+#include <sstream>
+#include <vector>
+
+#include "runtime/backend.h"
+#include "runtime/cache.h"
+#include "support/environment.h"
+#include "support/files.h"
+#include "support/subprocess.h"
+#include "support/text.h"
+
+namespace tilewright::cpu {
+namespace {
+
+using Command = std::vector<std::string>;
+
+#if defined(__x86_64__)
+constexpr const char* native_flag = "-march=native";
+#else
+constexpr const char* native_flag = "-mcpu=native";
+#endif
+
+struct Compiler {
+  Command command;       // with its flags
+  std::string identity;  // the macros that it predefines, which give its version and the processor's features
+};
+
+ProcessResult run(Command command, const Command& more) {
+  command.insert(command.end(), more.begin(), more.end());
+  return run_process(command, [] { runtime::check_interrupt(); });
+}
+
+// Flags in the setting come last, so that they win.
+Compiler probe(const std::string& setting) {
+  Command command = {
+      "-O2", native_flag, "-fPIC", "-ffp-contract=fast", "-fno-math-errno", "-fno-trapping-math", "-fno-exceptions",
+      "-w"};
+  command.insert(command.end(), std::begin(required_flags), std::end(required_flags));
+  std::istringstream words(setting);
+  Command program;
+  for (std::string word; words >> word;) (word.starts_with('-') ? command : program).push_back(word);
+  command.insert(command.begin(), program.begin(), program.end());
+  const ProcessResult macros = run(command, {"-x", "c++", "-dM", "-E", "/dev/null"});
+  if (macros.status != 0)
+    throw TargetError(concat(setting, " cannot compile C++20 for this processor: ", macros.output));
+  return {command, macros.output};
+}
+
+Compiler find_compiler(const std::optional<std::string>& setting) {
+  std::string problems;
+  for (const std::string& name : setting ? Command{*setting} : Command{"g++", "clang++", "c++"}) {
+    try {
+      return probe(name);
+    } catch (const TargetError& error) {
+      problems += concat("\n  ", error.what());
+    }
+  }
+  throw TargetError(
+      concat("the `cpu` target needs a C++ compiler", setting ? ", and CXX names none that works" : "", problems,
+             "\n  help: install g++ or clang++ (on Debian and Ubuntu, `apt install g++`), or set CXX to one;"
+             " the `sim` target needs none"));
+}
+
+Compiler compiler() {
+  static std::mutex mutex;
+  static std::map<std::optional<std::string>, Compiler> found;
+  const std::optional<std::string> setting = environment("CXX");
+  {
+    const std::scoped_lock lock(mutex);
+    if (found.contains(setting)) return found.at(setting);
+  }
+  Compiler compiler = find_compiler(setting);
+  const std::scoped_lock lock(mutex);
+  return found[setting] = std::move(compiler);
+}
+
+}  // namespace
+
+int native_lanes() {
+  const std::string macros = compiler().identity;
+  const auto has = [&](std::string_view macro) {
+    return macros.find(concat("#define ", macro, ' ')) != std::string::npos;
+  };
+  return has("__AVX512DQ__") ? 16 : has("__AVX2__") ? 8 : 4;
+}
+
+SharedLibrary compile(const std::string& source) {
+  const Compiler chosen = compiler();
+  const std::string key = concat("cpu\n", join(chosen.command, " "), '\n', chosen.identity, source);
+  return SharedLibrary::from_bytes(
+      runtime::cached(key, [&] {
+        const TemporaryFolder folder;
+        write_file(folder / "kernel.cpp", source);
+        const ProcessResult result = run(chosen.command, {"-shared", "-nostdlib", "-pipe", folder / "kernel.cpp", "-lm",
+                                                          "-lc", "-lgcc", "-o", folder / "kernel.so"});
+        const std::optional<std::string> library = read_file(folder / "kernel.so");
+        if (result.status != 0 || !library) {
+          throw TargetError(
+              concat(chosen.command.front(), " failed to compile a kernel:\n", result.output.substr(0, 4000)));
+        }
+        return runtime::Artifact{*library, result.output};
+      }).code);
+}
+
+}  // namespace tilewright::cpu

@@ -1,0 +1,21 @@
+// The system's C++ compiler, and the processor that it compiles for.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "support/shared_library.h"
+
+namespace tilewright::cpu {
+
+// Generated code is right only with these: integers wrap, and views of several types reach the same bytes.
+constexpr std::string_view required_flags[] = {"-std=c++20", "-fwrapv", "-fno-strict-aliasing"};
+
+// The floats in this processor's widest vector.
+int native_lanes();
+
+// Compiles for this processor, or takes the result from the cache, and loads it. `CXX` names the compiler, and may add
+// flags of its own.
+SharedLibrary compile(const std::string& source);
+
+}  // namespace tilewright::cpu

@@ -1,0 +1,137 @@
+// Operations that C lacks, leaves undefined, or lets trap.
+
+template <class X>
+tw_inline X tw_min(X a, X b) {
+  const X least = a < b ? a : b;
+  return b != b ? a : least;
+}
+
+template <class X>
+tw_inline X tw_max(X a, X b) {
+  const X most = b < a ? a : b;
+  return b != b ? a : most;
+}
+
+template <class X>
+tw_inline X tw_copysign(X a, X b) {
+  if constexpr (sizeof(tw_element<X>) == 4) {
+    return tw_bitcast<float>((tw_bitcast<unsigned>(a) & ~0u >> 1) | (tw_bitcast<unsigned>(b) & 1u << 31));
+  } else {
+    using Bits = unsigned long long;
+    return tw_bitcast<double>((tw_bitcast<Bits>(a) & ~0ull >> 1) | (tw_bitcast<Bits>(b) & 1ull << 63));
+  }
+}
+
+template <class X>
+tw_inline X tw_abs(X x) {
+  if constexpr (tw_element<X>(0.5) == 0) {
+    return x < 0 ? -x : x;
+  } else {
+    return tw_copysign(x, X{});
+  }
+}
+
+// A product that the compiler cannot fuse into a sum.
+template <class X>
+tw_inline X tw_fmul(X a, X b) {
+  X product = a * b;
+  asm("" : "+m"(product));
+  return product;
+}
+
+// The processor traps on a division by 0, and on the most negative number divided by -1. The first has no meaning.
+template <class X>
+tw_inline X tw_truncdiv(X a, X b) {
+  const X one = X{} + 1;
+  if constexpr (tw_element<X>(-1) < 0) {
+    const X quotient = a / ((b == 0) | (b == -1) ? one : b);
+    return b == -1 ? -a : quotient;
+  } else {
+    return a / (b == 0 ? one : b);
+  }
+}
+
+template <class X>
+tw_inline X tw_truncmod(X a, X b) {
+  return a - tw_truncdiv(a, b) * b;
+}
+
+template <class X>
+tw_inline X tw_floordiv(X a, X b) {
+  const X quotient = tw_truncdiv(a, b), rest = a - quotient * b;
+  return (rest != 0) & ((rest ^ b) < 0) ? quotient - 1 : quotient;
+}
+
+template <class X>
+tw_inline X tw_floormod(X a, X b) {
+  return a - tw_floordiv(a, b) * b;
+}
+
+template <class X>
+tw_inline X tw_shift_left(X a, X b) {
+  constexpr tw_element<X> last = 8 * sizeof(last) - 1;
+  const X shifted = a << (b & last);
+  return (b & ~last) == 0 ? shifted : X{};
+}
+
+template <class X>
+tw_inline X tw_shift_right(X a, X b) {
+  constexpr tw_element<X> last = 8 * sizeof(last) - 1;
+  const X shifted = a >> (b & last), emptied = a >> last >> 1;
+  return (b & ~last) == 0 ? shifted : emptied;
+}
+
+template <class T>
+tw_inline T tw_popcount(T x) {
+  return sizeof x == 4 ? __builtin_popcount(x) : __builtin_popcountll(x);
+}
+
+template <class T>
+tw_inline T tw_clz(T x) {
+  return x == 0 ? 8 * sizeof x : sizeof x == 4 ? __builtin_clz(x) : __builtin_clzll(x);
+}
+
+// A float as an integer: saturating, and zero for a NaN.
+template <class T, class X>
+tw_inline auto tw_truncate(X x) {
+  using Float = tw_element<X>;
+  constexpr bool is_signed = T(-1) < 0;
+  constexpr T largest = ~0ull >> (64 - 8 * sizeof(T) + is_signed);
+  constexpr Float limit = 2 * Float(largest / 2 + 1), lowest = is_signed ? -limit : 0;
+  const X finite = x < limit ? x : X{};
+  const auto whole = tw_convert<T>(finite < lowest ? X{} + lowest : finite);
+  return tw_select(x >= limit, decltype(whole){} + largest, whole);
+}
+
+// Replaces *at by change(*at), and gives the old value.
+template <int Order, class T, class Change>
+tw_inline T tw_atomic_update(T* at, Change change) {
+  T old, next;
+  __atomic_load(at, &old, __ATOMIC_RELAXED);
+  do {
+    next = change(old);
+  } while (!__atomic_compare_exchange(at, &old, &next, true, Order, __ATOMIC_RELAXED));
+  return old;
+}
+
+// The same, in memory that only this block can reach.
+template <class T, class Change>
+tw_inline T tw_update(T* at, Change change) {
+  const T old = *at;
+  *at = change(old);
+  return old;
+}
+
+template <int Order, class T>
+tw_inline T tw_atomic_load(T* at) {
+  T x;
+  __atomic_load(at, &x, Order);
+  return x;
+}
+
+template <int Order, class T>
+tw_inline T tw_atomic_store(T* at, decltype(T()) x) {
+  T old;
+  __atomic_exchange(at, &x, &old, Order);
+  return old;
+}

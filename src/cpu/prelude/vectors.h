@@ -1,0 +1,121 @@
+// Most helpers take a scalar or a vector of `tw_lanes` elements alike. A vector of bools is a mask: ints of 0 or -1.
+
+#define tw_inline static inline __attribute__((always_inline))
+
+template <class T, int Lanes>
+struct tw_vector_of {
+  typedef T type __attribute__((vector_size(sizeof(T) * Lanes)));
+};
+template <class T, int Lanes = tw_lanes>
+using tw_vector = typename tw_vector_of<T, Lanes>::type;
+using tw_floats = tw_vector<float>;
+using tw_mask = tw_vector<int>;
+template <class X>
+constexpr bool tw_is_vector = requires(X x) { x[0]; };
+
+// The first element.
+template <class X>
+tw_inline auto tw_first(X x) {
+  if constexpr (tw_is_vector<X>) {
+    return x[0];
+  } else {
+    return x;
+  }
+}
+template <class X>
+using tw_element = decltype(tw_first(X()));
+
+// The vector of f(0), f(1), ...
+template <class T, int... Lanes, class F>
+tw_inline tw_vector<T> tw_each(F f) {
+  if constexpr (sizeof...(Lanes) == tw_lanes) {
+    return tw_vector<T>{T(f(Lanes))...};
+  } else {
+    return tw_each<T, Lanes..., sizeof...(Lanes)>(f);
+  }
+}
+
+// A function of scalars, in each lane. The compiler makes one instruction of this where the processor has one.
+template <class F, class X, class... Rest>
+tw_inline X tw_map(F f, X x, Rest... rest) {
+  return tw_each<tw_element<X>>([&](int lane) { return f(x[lane], rest[lane]...); });
+}
+
+template <class T>
+tw_inline tw_vector<T> tw_splat(T x) {
+  return x - tw_vector<T>{};
+}
+
+tw_inline tw_vector<int> tw_lane_numbers() {
+  return tw_each<int>([](int lane) { return lane; });
+}
+
+template <int Lanes = tw_lanes, class T>
+tw_inline tw_vector<T, Lanes> tw_load(const T* from) {
+  tw_vector<T, Lanes> x;
+  __builtin_memcpy(&x, from, sizeof x);
+  return x;
+}
+
+template <class T, class X>
+tw_inline void tw_store(T* to, X x) {
+  __builtin_memcpy(to, &x, sizeof x);
+}
+
+template <class T>
+tw_inline T tw_argument(const unsigned long long& slot) {
+  T x;
+  __builtin_memcpy(&x, &slot, sizeof x);
+  return x;
+}
+
+template <class T, class X>
+tw_inline auto tw_bitcast(X x) {
+  if constexpr (tw_is_vector<X>) {
+    return tw_vector<T>(x);
+  } else {
+    return __builtin_bit_cast(T, x);
+  }
+}
+
+// As C converts. Compilers do better if a vector changes its width in steps of two.
+template <class T, class X>
+tw_inline auto tw_convert(X x) {
+  constexpr int from = sizeof(tw_element<X>), to = sizeof(T);
+  if constexpr (!tw_is_vector<X>) {
+    return T(x);
+  } else if constexpr ((from == 1 && to > 2) || (from == 4 && to == 1)) {
+    return tw_convert<T>(__builtin_convertvector(x, tw_vector<short>));
+  } else if constexpr ((from == 2 && to > 4) || (from == 8 && to < 4)) {
+    return tw_convert<T>(__builtin_convertvector(x, tw_vector<int>));
+  } else {
+    return __builtin_convertvector(x, tw_vector<T>);
+  }
+}
+
+// The mask may be of any width.
+template <class Mask, class X>
+tw_inline X tw_select(Mask mask, X a, X b) {
+  if constexpr (tw_is_vector<X>) {
+    return tw_convert<tw_element<decltype(a < b)>>(mask) ? a : b;
+  } else {
+    return mask ? a : b;
+  }
+}
+
+// A bit for each lane.
+tw_inline int tw_mask_bits(tw_mask mask) {
+#if defined(__AVX512DQ__) && tw_lanes == 16
+  return __builtin_ia32_cvtd2mask512(mask);
+#elif defined(__AVX__) && tw_lanes == 8
+  return __builtin_ia32_movmskps256(tw_floats(mask));
+#elif defined(__SSE__) && tw_lanes == 4
+  return __builtin_ia32_movmskps(tw_floats(mask));
+#else
+  int bits = 0;
+  for (int lane = 0; lane < tw_lanes; ++lane) bits |= mask[lane] & 1 << lane;
+  return bits;
+#endif
+}
+tw_inline bool tw_all(tw_mask mask) { return __builtin_expect(tw_mask_bits(mask) == (1 << tw_lanes) - 1, true); }
+tw_inline bool tw_any(tw_mask mask) { return tw_mask_bits(mask) != 0; }

@@ -1,0 +1,193 @@
+#include "cpu/scalar_printer.h"
+
+#include <cmath>
+
+#include "cpu/passes.h"
+#include "support/text.h"
+
+namespace tilewright::cpu {
+
+using namespace ir;
+using codegen::call;
+using codegen::Code;
+
+namespace {
+
+bool is_narrow_float(DType type) { return is_float(type) && bits(type) < 32; }
+
+// The integer type whose value stands for one of this type.
+DType holder_of(DType type) {
+  if (type == DType::Int4) return DType::Int8;
+  return !is_narrow_float(type) ? type : bits(type) == 16 ? DType::UInt16 : DType::UInt8;
+}
+
+// Whether C's operator is defined for all operands that this operation may get.
+bool has_safe_operator(const Expr& expr) {
+  const std::optional<int64_t> right = as_integer(expr->operands.back());
+  switch (expr->op) {
+    case Op::TruncDiv:
+    case Op::TruncMod: return right > 0;
+    case Op::Shl:
+    case Op::Shr: return right >= 0 && right < bits(expr->type);
+    default: return !info(expr->op).infix.empty();
+  }
+}
+
+std::string_view order_name(MemoryOrder order) {
+  constexpr std::string_view names[] = {"__ATOMIC_RELAXED", "__ATOMIC_ACQUIRE", "__ATOMIC_RELEASE", "__ATOMIC_ACQ_REL",
+                                        "__ATOMIC_SEQ_CST"};
+  return names[static_cast<int>(order)];
+}
+
+}  // namespace
+
+bool ScalarPrinter::is_vector_math(const Expr& expr) {
+  const Op op = expr->op;
+  const bool is_written =
+      (op >= Op::Exp && op <= Op::Log1p) || op == Op::Sin || op == Op::Cos || op == Op::Tanh || op == Op::Erf;
+  return is_written && expr->type == DType::Float32;
+}
+
+bool ScalarPrinter::is_library_math(const Expr& expr) {
+  const bool is_helper = expr.is(Op::Div) || expr.is(Op::MulUnfused) || expr.is(Op::Copysign);
+  return info(expr->op).domain == Domain::Floats && !is_helper && !is_vector_math(expr);
+}
+
+std::string ScalarPrinter::library_function(const Expr& expr) {
+  const std::string_view name = expr.is(Op::Round) ? "nearbyint" : info(expr->op).name;
+  return concat("__builtin_", name, expr->type == DType::Float32 ? "f" : "");
+}
+
+std::string ScalarPrinter::type_name(DType type) const { return Printer::type_name(holder_of(type)); }
+
+std::string ScalarPrinter::loop_hint(const For& loop) const {
+  return loop.kind == LoopKind::Unrolled ? "#pragma GCC unroll 4" : "";
+}
+
+Code ScalarPrinter::element(const Element& element) {
+  Code array{names.of(element.storage().get())};
+  const std::string type = type_name(element.buffer->type);
+  if (type != stored_name(element.storage()->type)) array = codegen::prefix(concat('(', type, "*)"), array);
+  return codegen::subscript(array, expression(element.indices[0]));
+}
+
+Code ScalarPrinter::constant(const Scalar& value) const {
+  if (is_narrow_float(value.type)) return {concat(value.to_bits())};
+  if (!is_float(value.type) || std::isfinite(value.real)) return codegen::literal(value);
+  const char* suffix = value.type == DType::Float32 ? "f" : "";
+  if (std::isnan(value.real)) return {concat("__builtin_nan", suffix, "(\"\")")};
+  const Code infinity{concat("__builtin_inf", suffix, "()")};
+  return value.real > 0 ? infinity : codegen::prefix("-", infinity);
+}
+
+Code ScalarPrinter::conversion(const Expr& expr) {
+  const DType from = expr[0]->type;
+  const DType to = expr->type;
+  const auto helper = [&](std::string_view name) { return call(name, {expression(expr[0])}); };
+  const auto typed = [&](std::string_view name) { return helper(concat(name, '<', type_name(to), '>')); };
+  if (to == DType::Int4) return helper("tw_to_int4");
+  if (expr.is(Op::Bitcast)) return typed(bits(to) < 32 ? "tw_convert" : "tw_bitcast");
+  if (is_narrow_float(from)) return helper(concat("tw_from_", from));
+  if (is_narrow_float(to)) return helper(concat("tw_to_", to));
+  return typed(is_float(from) && !is_float(to) ? "tw_truncate" : "tw_convert");
+}
+
+Code ScalarPrinter::expression(const Expr& expr) {
+  if (expr.is(Op::Constant)) return constant(expr->value);
+  if (expr.is(Op::Cast) || expr.is(Op::Bitcast)) return conversion(expr);
+  if (expr.is(Op::Load) && bits(expr->type) == 4) {
+    const Code nibble = call("tw_load_nibble", {{names.of(expr->buffer->storage.get())}, expression(expr[0])});
+    return expr->type == DType::Int4 ? call("tw_to_int4", {nibble}) : nibble;
+  }
+  if (info(expr->op).domain == Domain::Special || has_safe_operator(expr)) return Printer::expression(expr);
+
+  const std::string_view name = info(expr->op).name;
+  if (is_vector_math(expr)) return call(concat("tw_single<tw_", name, '>'), expressions(expr->operands));
+  return call(is_library_math(expr) ? library_function(expr) : concat("tw_", name), expressions(expr->operands));
+}
+
+void ScalarPrinter::statement(const Stmt& statement) {
+  if (const auto* allocation = statement->as<Allocate>()) return allocate(*allocation);
+  if (const auto* update = statement->as<Atomic>()) return atomic(*update);
+  if (const auto* output = statement->as<Print>()) return print(*output);
+  if (const auto* assertion = statement->as<Assert>()) return check(*assertion, statement->where);
+  if (const auto* loop = statement->as<Loop>()) return endless_loop(*loop);
+  if (statement->is<Barrier>())
+    return line(concat("if (", host, "->sync_grid(", host, "), ", host, "->stopped) return;"));
+  const auto* store = statement->as<Store>();
+  if (!store || bits(store->value->type) != 4) return Printer::statement(statement);
+  const Element& target = store->target;
+  define({}, call(target.buffer->memory() == Memory::Global ? "tw_store_nibble<true>" : "tw_store_nibble<false>",
+                  {{names.of(target.storage().get())}, expression(target.indices[0]), expression(store->value)}));
+}
+
+void ScalarPrinter::allocate(const Allocate& allocation) {
+  const Storage& storage = allocation.buffer->storage;
+  const std::string type = stored_name(storage->type);
+  const std::string name = names.declare(storage.get(), storage->name);
+  if (allocation.address.defined()) {
+    return line(concat(type, "* const ", name, " = ",
+                       codegen::prefix(concat('(', type, "*)"), expression(allocation.address)), ';'));
+  }
+  const int64_t size = std::max<int64_t>(bytes_of(storage) * 8 / bits(holder_of(storage->type)), 1);
+  line(concat(type, ' ', name, '[', size, "] = {};"));
+}
+
+void ScalarPrinter::atomic(const Atomic& atomic) {
+  const Code at = codegen::prefix("&", element(atomic.target));
+  const auto ordered = [&](std::string_view helper) { return concat(helper, '<', order_name(atomic.order), '>'); };
+  if (atomic.kind == Atomic::Kind::Load) return define(atomic.result, call(ordered("tw_atomic_load"), {at}));
+  if (atomic.kind == Atomic::Kind::Store) {
+    return define(atomic.result, call(ordered("tw_atomic_store"), {at, expression(atomic.value)}));
+  }
+  const Var operand = variable("operand", atomic.value->type);
+  const Var old = variable("old", operand->type);
+  define(operand, expression(atomic.value));
+  names.open_scope();
+  const std::string parameter = concat(type_name(old->type), ' ', names.declare(old.get(), old->name));
+  const Code next = expression(widen_arithmetic(combine(atomic.combiner, old, operand)));
+  names.close_scope();
+  const bool is_global = atomic.target.buffer->memory() == Memory::Global;
+  define(atomic.result, call(is_global ? ordered("tw_atomic_update") : "tw_update",
+                             {at, {concat("[&](", parameter, ") { return ", next, "; }")}}));
+}
+
+void ScalarPrinter::print(const Print& print) {
+  std::string format;
+  std::vector<Code> arguments = {{host}, {}};
+  for (size_t piece = 0; piece < print.text.size(); ++piece) {
+    for (const char letter : print.text[piece]) format += letter == '%' ? "%%" : letter == '\0' ? " " : to_text(letter);
+    if (piece == print.values.size()) break;
+    const DType type = print.values[piece]->type;
+    const Code value = expression(print.values[piece]);
+    format += type == DType::Bool ? "%s" : type == DType::Float64 ? "%f" : type == DType::Int64 ? "%lld" : "%llu";
+    arguments.push_back(type == DType::Bool ? codegen::choice(value, {"\"true\""}, {"\"false\""}) : value);
+  }
+  arguments[1] = {codegen::string_literal(format + '\n')};
+  define({}, call(host + "->print", arguments));
+}
+
+void ScalarPrinter::check(const Assert& assertion, const Location& where) {
+  std::string stack;
+  for (Location frame = assertion.with_stack ? where : nullptr; frame; frame = frame->caller) {
+    stack.insert(0, concat("\n  at ", frame->file, ':', frame->line, " in ", frame->function));
+  }
+  const std::string headline = "Device assert failed: " + assertion.message;
+  open(concat("if (", expression(!assertion.condition), ')'));
+  define({}, call(host + "->print", {{host}, {"\"%s\\n\""}, {codegen::string_literal(headline + stack)}}));
+  line(concat("return ", host, "->fail(", host, ", ", codegen::string_literal(describe(where, "error", headline)),
+              ");"));
+  close();
+}
+
+void ScalarPrinter::endless_loop(const Loop& loop) {
+  names.open_scope();
+  const std::string round = names.fresh("round");
+  open(concat("for (unsigned ", round, " = 1;; ++", round, ')'));
+  line(concat("if (", round, " % 4096 == 0 && (", host, "->poll(", host, "), ", host, "->stopped)) return;"));
+  block(loop.body);
+  close();
+  names.close_scope();
+}
+
+}  // namespace tilewright::cpu
