@@ -6,5 +6,7 @@
 namespace tilewright::bindings {
 
 void bind_errors(nanobind::module_& module);
+void bind_gpu(nanobind::module_& module);
+void bind_runtime(nanobind::module_& module);
 
 }  // namespace tilewright::bindings

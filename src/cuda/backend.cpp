@@ -1,0 +1,69 @@
+#include "cuda/backend.h"
+
+#include <mutex>
+
+#include "cuda/module.h"
+#include "cuda/nvrtc.h"
+#include "cuda/printer.h"
+#include "ir/traverse.h"
+#include "support/text.h"
+
+namespace tilewright::cuda {
+namespace {
+
+// Whether the device compiler sees anything that the user wrote for it.
+bool holds_foreign_code(const gpu::Program& program) {
+  bool found = !program.function.options.compile_flags.empty();
+  for (const gpu::Kernel& kernel : program.kernels) {
+    found |= !kernel.prelude.empty();
+    ir::walk(kernel.body, [&](const ir::Stmt& statement) { found |= statement->is<ir::Call>(); });
+    ir::walk_exprs(kernel.body, [&](const ir::Expr& expr) { found |= expr.is(ir::Op::Foreign); });
+  }
+  return found;
+}
+
+class Executable final : public runtime::Executable {
+ public:
+  Executable(gpu::Program program, gpu::Chip chip) : program_(std::move(program)), binary_(compile(program_, chip)) {}
+
+  std::string source() const override { return binary_.source; }
+
+  void run(const runtime::Frame& frame) const override {
+    const UsingDevice scope(frame.device);
+    const std::scoped_lock lock(launching_);
+    if (modules_.empty()) modules_.resize(devices().size());
+    std::unique_ptr<Module>& module = modules_[frame.device];
+    if (!module) module = std::make_unique<Module>(program_, binary_.artifact.code, device(frame.device));
+    module->run(frame);
+  }
+
+ private:
+  gpu::Program program_;
+  Binary binary_;
+  mutable std::mutex launching_;
+  mutable std::vector<std::unique_ptr<Module>> modules_;  // by device
+};
+
+}  // namespace
+
+Binary compile(const gpu::Program& program, gpu::Chip chip) {
+  const ir::Function& function = program.function;
+  if (!can_run(chip, program.chip)) {
+    throw TargetError(concat(function.name, " was compiled for ", program.chip.name(), ", but the GPU is ", chip.name(),
+                             "\nhelp: leave -arch out of the target"));
+  }
+  Binary binary{.source = print(program)};
+  try {
+    binary.artifact = compile(binary.source, chip, function.options);
+  } catch (const CompileError& error) {
+    if (holds_foreign_code(program)) fail(function.where, error.what());
+    internal_error(concat("while compiling ", function.name, ", ", error.what()));
+  }
+  return binary;
+}
+
+std::unique_ptr<runtime::Executable> build(gpu::Program program, gpu::Chip chip) {
+  return std::make_unique<Executable>(std::move(program), chip);
+}
+
+}  // namespace tilewright::cuda

@@ -1,0 +1,82 @@
+#include "cuda/module.h"
+
+#include <algorithm>
+
+#include "cuda/device_output.h"
+#include "cuda/memory.h"
+#include "ir/traverse.h"
+#include "support/text.h"
+#include "tilewright/tensor_view.h"
+
+namespace tilewright::cuda {
+
+void Module::Unload::operator()(Handle module) const {
+  release_on(device, [&] { api().cuModuleUnload(module); });
+}
+
+Module::Module(const gpu::Program& program, const std::string& cubin, const Device& device)
+    : program_(program), handle_(nullptr, {device.index}) {
+  const ir::Function& function = program.function;
+  for (const gpu::Kernel& kernel : program.kernels) {
+    ir::walk(kernel.body, [&](const ir::Stmt& statement) {
+      reports_ |= statement->is<ir::Print, ir::Assert>();
+      if (statement->is<ir::Assert>()) assertions_.push_back(statement);
+    });
+  }
+
+  const OutsideCapture outside;
+  if (reports_) enlarge_print_buffer();
+  Handle module = nullptr;
+  check(api().cuModuleLoadData(&module, cubin.data()), "load", function.name);
+  handle_.reset(module);
+  if (!assertions_.empty()) {
+    check(api().cuModuleGetGlobal(&failed_assertion_, nullptr, module, "tw_failed_assert"), "load", function.name);
+  }
+
+  const HostFormulas formulas(program, device);
+  for (const gpu::Kernel& kernel : program.kernels) launches_.emplace_back(program, kernel, module, formulas);
+  for (const ir::Buffer& buffer : function.scratch) scratch_.push_back({formulas(buffer->shape), buffer->type});
+  addresses_.resize(function.parameters.size() + scratch_.size());
+}
+
+void Module::run(const runtime::Frame& frame) {
+  const bool capturing = is_capturing(frame.stream);
+  // A graph may be replayed after its kernel is dropped, so the code stays loaded for good.
+  if (capturing) static_cast<void>(handle_.release());
+  if (reports_ && !capturing) {
+    forward_output_of([&] { launch_all(frame, true); });
+  } else {
+    launch_all(frame, false);
+  }
+}
+
+void Module::launch_all(const runtime::Frame& frame, bool wait) {
+  auto next = std::transform(frame.tensors.begin(), frame.tensors.end(), addresses_.begin(), address_of);
+  std::vector<Memory> memory;
+  for (const Scratch& scratch : scratch_) {
+    int64_t elements = 1;
+    for (const runtime::Formula& extent : scratch.shape) elements *= std::max<int64_t>(extent(frame.scalars), 0);
+    const TensorView whole(static_cast<void*>(nullptr), scratch.type, {elements});
+    *next++ = memory.emplace_back(frame.device, whole.spanned_bytes(), frame.stream).address();
+  }
+
+  for (size_t index = 0; index < launches_.size(); ++index) {
+    launches_[index](frame, addresses_);
+    if (!wait) continue;
+    check(api().cuStreamSynchronize(frame.stream), "finish", program_.kernels[index].name);
+    check_assertions(frame);
+  }
+}
+
+void Module::check_assertions(const runtime::Frame& frame) const {
+  if (assertions_.empty()) return;
+  uint32_t number = 0;
+  copy_to_host(frame.device, &number, failed_assertion_, sizeof number, frame.stream);
+  if (number == 0) return;
+  zero(frame.device, failed_assertion_, sizeof number, frame.stream);
+  check(api().cuStreamSynchronize(frame.stream), "finish", program_.function.name);
+  const ir::Stmt& failed = assertions_.at(number - 1);
+  throw KernelFault(describe(failed->where, "error", concat("assertion failed: ", failed->as<ir::Assert>()->message)));
+}
+
+}  // namespace tilewright::cuda

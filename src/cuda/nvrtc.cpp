@@ -1,0 +1,180 @@
+#include "cuda/nvrtc.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <exception>
+#include <mutex>
+
+#include "cuda/api.h"
+#include "runtime/backend.h"
+#include "support/environment.h"
+#include "support/shared_library.h"
+#include "support/text.h"
+
+namespace tilewright::cuda {
+namespace {
+
+constexpr int oldest_major = 12;
+constexpr int newest_major = 13;
+
+std::mutex folders_mutex;
+std::vector<std::string> package_folders;
+
+std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+std::vector<std::string> candidate_paths() {
+  if (const auto chosen = environment("TILEWRIGHT_NVRTC")) return {*chosen};
+  std::unique_lock lock(folders_mutex);
+  std::vector<std::string> packages = package_folders;
+  lock.unlock();
+  // A C++ program that links the library in our wheel finds NVIDIA's wheels beside it.
+  if (Dl_info self{}; dladdr(&folders_mutex, &self) != 0) packages.push_back(folder_of(self.dli_fname) + "../..");
+
+  std::vector<std::string> paths;
+  const int newest = driver_version() == 0 ? newest_major : std::max(driver_version() / 1000, oldest_major);
+  for (int major = newest; major >= oldest_major; --major) {
+    const std::string file = concat("libnvrtc.so.", major);
+    for (const std::string& folder : packages) {
+      paths.push_back(concat(folder, "/nvidia/cu", major, "/lib/", file));
+      paths.push_back(concat(folder, "/nvidia/cuda_nvrtc/lib/", file));
+    }
+    for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
+      if (const auto home = environment(variable)) paths.push_back(concat(*home, "/lib64/", file));
+    }
+    paths.push_back(file);
+    paths.push_back("/usr/local/cuda/lib64/" + file);
+  }
+  return paths;
+}
+
+SharedLibrary open_library() {
+  for (const std::string& path : candidate_paths()) {
+    try {
+      return SharedLibrary(path);
+    } catch (const TargetError&) {
+      continue;
+    }
+  }
+  throw TargetError(concat("cannot compile for `cuda`: NVRTC was not found\nhelp: pip install ",
+                           driver_version() / 1000 == oldest_major ? "nvidia-cuda-nvrtc-cu12" : "'tilewright[cuda]'",
+                           ", or set TILEWRIGHT_NVRTC to the path of libnvrtc.so"));
+}
+
+class Nvrtc {
+ public:
+  Nvrtc() : library_(open_library()), info_{.path = library_.path()} {
+    call("nvrtcVersion", &info_.major, &info_.minor);
+    // NVRTC opens this by its bare name, which the loader cannot find inside a wheel.
+    dlopen(concat(folder_of(info_.path), "libnvrtc-builtins.so.", info_.major, '.', info_.minor).c_str(), RTLD_NOW);
+  }
+
+  const NvrtcInfo& info() const { return info_; }
+  bool at_least(int major, int minor) const { return std::pair(info_.major, info_.minor) >= std::pair(major, minor); }
+
+  runtime::Artifact compile(const std::string& source, const std::vector<std::string>& options) const {
+    Handle program = nullptr;
+    const char* const* no_headers = nullptr;
+    if (call("nvrtcCreateProgram", &program, source.c_str(), "kernel.cu", 0, no_headers, no_headers) != 0) {
+      throw TargetError("NVRTC cannot start a program");
+    }
+    std::exception_ptr interrupt;
+    if (at_least(12, 8)) call("nvrtcSetFlowCallback", program, &should_stop, static_cast<void*>(&interrupt));
+
+    std::vector<const char*> words;
+    words.reserve(options.size());
+    for (const std::string& option : options) words.push_back(option.c_str());
+    const int status = call("nvrtcCompileProgram", program, static_cast<int>(words.size()), words.data());
+    runtime::Artifact artifact{.code = status == 0 ? fetch(program, "nvrtcGetCUBIN") : "",
+                               .log = fetch(program, "nvrtcGetProgramLog").c_str()};
+    call("nvrtcDestroyProgram", &program);
+
+    if (interrupt) std::rethrow_exception(interrupt);
+    if (artifact.code.empty()) throw CompileError("NVRTC rejected the kernel:\n" + artifact.log);
+    return artifact;
+  }
+
+ private:
+  template <class... Arguments>
+  int call(const std::string& name, Arguments... arguments) const {
+    return library_.symbol<int(Arguments...)>(name.c_str())(arguments...);
+  }
+
+  std::string fetch(Handle program, const std::string& getter) const {
+    size_t size = 0;
+    call(getter + "Size", program, &size);
+    std::string bytes(size, '\0');
+    if (size != 0) call(getter, program, bytes.data());
+    return bytes;
+  }
+
+  // Once this has said to stop, it must go on saying so.
+  static int should_stop(void* payload, void* /*reserved*/) {
+    auto& interrupt = *static_cast<std::exception_ptr*>(payload);
+    try {
+      if (!interrupt) runtime::check_interrupt();
+    } catch (...) {
+      interrupt = std::current_exception();
+    }
+    return interrupt ? 1 : 0;
+  }
+
+  SharedLibrary library_;
+  NvrtcInfo info_;
+};
+
+const Nvrtc& instance() {
+  static const auto* opened = new Nvrtc();  // never closed: other threads may be compiling at exit
+  return *opened;
+}
+
+// Programs pass nvcc's flags. NVRTC refuses those that are meant for the host compiler or that it always has on.
+std::vector<std::string> translate_nvcc_flags(const std::vector<std::string>& flags) {
+  const auto is_any = [](std::string_view flag, std::initializer_list<std::string_view> names) {
+    return std::find(names.begin(), names.end(), flag) != names.end();
+  };
+  std::vector<std::string> options;
+  for (size_t index = 0; index < flags.size(); ++index) {
+    std::string flag = flags[index];
+    if (index + 1 < flags.size() && is_any(flag, {"-D", "-U", "-I"})) {
+      flag += flags[++index];
+    } else if (index + 1 < flags.size() && (is_any(flag, {"-Xptxas", "-Xcompiler"}) || flags[index + 1][0] != '-')) {
+      flag += '=' + flags[++index];
+    }
+    constexpr std::array dropped{"-O", "-W", "--expt-", "--extended-lambda", "-Xcompiler", "--compiler-options"};
+    if (std::none_of(dropped.begin(), dropped.end(), [&](const char* start) { return flag.starts_with(start); })) {
+      options.push_back(flag);
+    }
+  }
+  return options;
+}
+
+}  // namespace
+
+const NvrtcInfo& nvrtc() { return instance().info(); }
+
+void set_package_folders(std::vector<std::string> folders) {
+  const std::scoped_lock lock(folders_mutex);
+  package_folders = std::move(folders);
+}
+
+runtime::Artifact compile(const std::string& source, gpu::Chip chip, const ir::Options& options) {
+  const Nvrtc& compiler = instance();
+  std::vector<std::string> words{"-arch=" + chip.name(), "--ptxas-options=-v"};
+  if (options.fast_math) words.emplace_back("--use_fast_math");
+  // NVRTC's own cache would start the driver, and it does not keep the log.
+  if (compiler.at_least(12, 9)) words.emplace_back("--no-cache");
+  for (std::string& word : translate_nvcc_flags(options.compile_flags)) words.push_back(std::move(word));
+
+  const auto build = [&] { return compiler.compile(source, words); };
+  if (source.find("#include") != std::string::npos) {
+    // The user's own code reads files that no key can cover.
+    words.push_back("-I" + folder_of(compiler.info().path) + "../include");
+    words.push_back("-I" + environment("CUDA_HOME").value_or("/usr/local/cuda") + "/include");
+    return build();
+  }
+  const NvrtcInfo& info = compiler.info();
+  return runtime::cached(concat("nvrtc ", info.major, '.', info.minor, '\n', join(words, "\n"), "\n\n", source), build);
+}
+
+}  // namespace tilewright::cuda

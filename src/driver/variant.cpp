@@ -1,0 +1,56 @@
+#include "driver/variant.h"
+
+#include "cpu/backend.h"
+#include "cuda/backend.h"
+#include "cuda/device.h"
+#include "gpu/lower.h"
+#include "sim/backend.h"
+#include "support/text.h"
+
+namespace tilewright::driver {
+namespace {
+
+using Kind = Target::Kind;
+
+constexpr int oldest_architecture = 80;
+
+ir::Function with_aliases(ir::Function function, runtime::ParameterMask overlapping) {
+  for (size_t index = 0; index < function.parameters.size(); ++index) {
+    function.parameters[index].may_alias |= (overlapping & runtime::mask_of(index)) != 0;
+  }
+  return function;
+}
+
+ir::Assumptions assumptions_of(const Variant& variant) { return {.aligned = variant.aligned, .small = variant.small}; }
+
+}  // namespace
+
+Variant likely_variant(const Target& target) {
+  if (target.kind == Kind::Cpu || target.kind == Kind::Sim) return {.kind = target.kind};
+  const bool has_gpu = !cuda::devices().empty();
+  if (target.kind == Kind::Auto && !has_gpu) return {.kind = Kind::Cpu};
+
+  gpu::Chip chip = has_gpu ? cuda::device(cuda::current_device()).chip : gpu::Chip();
+  if (target.chip && !(has_gpu && cuda::can_run(chip, *target.chip))) chip = *target.chip;
+  return {.kind = Kind::Cuda, .architecture = chip.architecture};
+}
+
+gpu::Program lower(const ir::Function& function, const Target& target, const Variant& variant) {
+  const gpu::Chip chip =
+      target.chip.value_or(variant.kind == Kind::Cuda ? gpu::Chip{variant.architecture} : gpu::Chip());
+  if (chip.architecture < oldest_architecture) {
+    throw TargetError(concat("cannot compile for ", chip.name(), ": the oldest GPUs that are supported are sm_",
+                             oldest_architecture, "\nhelp: use target=\"cpu\", or `tilewright run --device cpu`"));
+  }
+  return gpu::lower(with_aliases(function, variant.overlapping), chip, assumptions_of(variant));
+}
+
+std::unique_ptr<runtime::Executable> build(const ir::Function& function, const Target& target, const Variant& variant) {
+  if (variant.kind == Kind::Cuda) return cuda::build(lower(function, target, variant), {variant.architecture});
+  if (variant.kind == Kind::Cpu && !cpu::needs_simulator(function)) {
+    return cpu::build(with_aliases(function, variant.overlapping), assumptions_of(variant));
+  }
+  return sim::build(lower(function, target, variant));
+}
+
+}  // namespace tilewright::driver

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "ir/function.h"
+
+namespace tilewright::runtime {
+
+// Where each of a function's scalars and sizes lies in Frame::scalars.
+using Slots = ir::ExprMap<int>;
+Slots slots_of(const ir::Function& function);
+
+// An expression of scalars and sizes, laid out so that a call computes it with no look-up and no allocation. Int32
+// arithmetic is done in 64 bits, so a size that is too large is seen to be so.
+class Formula {
+ public:
+  using Values = std::span<const ir::Scalar>;
+
+  // Throws CompileError, at `where`, if the expression uses anything that a call cannot know.
+  Formula(ir::Expr expr, const Slots& slots, const Location& where);
+
+  // Throws ArgumentValueError on a division by zero.
+  ir::Scalar scalar(Values values) const { return compute(nodes_.back(), values); }
+  int64_t operator()(Values values) const {
+    const Node& root = nodes_.back();
+    return root.op == ir::Op::Constant ? root.value.integer : compute(root, values).integer;
+  }
+
+  const ir::Expr& expr() const { return expr_; }
+  std::vector<int> slots() const;  // that it reads
+
+ private:
+  struct Node {
+    ir::Op op;
+    ir::Scalar value;  // of a constant; otherwise only its type
+    int slot = 0;      // of a variable
+    int arity = 0;
+    std::array<int, 3> operands{};
+  };
+  int add(const ir::Expr& expr, const Slots& slots, const Location& where);
+  ir::Scalar compute(const Node& node, Values values) const;
+
+  ir::Expr expr_;
+  std::vector<Node> nodes_;  // operands first
+};
+
+std::vector<Formula> formulas(std::span<const ir::Expr> exprs, const Slots& slots, const Location& where);
+
+}  // namespace tilewright::runtime
