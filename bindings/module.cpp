@@ -5,6 +5,7 @@ NB_MODULE(_core, module) {
   module.doc() = "The tilewright compiler and runtime.";
   nanobind::set_leak_warnings(false);  // programs keep kernels in globals, and the call path remembers types
   bind_errors(module);
+  bind_language(module);
   bind_gpu(module);
   bind_runtime(module);
 }

@@ -45,7 +45,7 @@ def _spelling(value: object) -> str:
     return str(value).removeprefix("torch.")
 
 
-class dtype(str):  # noqa: N801
+class dtype(str):
     """An element type, from its name or from a PyTorch, NumPy or Python type. Calling it converts a value."""
 
     __slots__ = ("bits", "element", "lanes")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from tilewright import _core
 from tilewright import gpu as gpu  # tells the compiler where NVRTC may be
 from tilewright.dtypes import dtype
+from tilewright.tracer.warnings import warn
 from tilewright.transform import make_options, split_flags
 
 if TYPE_CHECKING:
@@ -76,10 +77,11 @@ class JITKernel(_core.Kernel):  # type: ignore[misc]
         if not isinstance(getattr(func, "ir", None), _core.Function):
             raise TypeError(f"expected a function made by @T.prim_func, not {type(func).__name__}")
         self.prim_func = func
-        self.pass_configs = dict(pass_configs or {})
-        self.compile_flags = split_flags(compile_flags)
+        self.pass_configs = {**func.pass_configs, **(pass_configs or {})}
+        self.compile_flags = split_flags(func.compile_flags) + split_flags(compile_flags)
         options = make_options(func.ir, self.pass_configs, self.compile_flags)
         super().__init__(func.ir, _output_positions(out_idx), options, target_name(target))
+        warn(_core.language.unwritten_outputs(func.ir, self.out_idx))
         for callback in on_compile:
             callback(self)
 

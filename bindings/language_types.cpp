@@ -1,0 +1,304 @@
+// Expr, Buffer and Region: the objects that a kernel's body computes with.
+#include <nanobind/stl/string.h>
+
+#include "language.h"
+#include "language/control.h"
+#include "language/copy.h"
+#include "language/math.h"
+
+namespace tilewright::bindings {
+namespace {
+
+using namespace language;
+using ir::Op;
+
+std::string described(nb::handle object) {
+  if (nb::isinstance<BufferObject>(object))
+    return concat("the whole buffer ", nb::cast<BufferObject&>(object).buffer->name);
+  if (nb::isinstance<Slice>(object)) return concat("the slice ", nb::cast<Slice&>(object));
+  if (nb::isinstance<Value>(object)) return concat("the value ", nb::cast<Value&>(object).expr);
+  return object.is_none() ? "None" : concat("a Python ", nb::inst_name(object).c_str());
+}
+
+bool is_tile(nb::handle object) { return nb::isinstance<BufferObject>(object) || nb::isinstance<Slice>(object); }
+
+[[noreturn]] void refuse_as_number(nb::handle object) {
+  refuse(
+      "a number is needed here, not ", described(object),
+      is_tile(object) ? "\nhelp: work on one element at a time, as in `for i in T.Parallel(n): B[i] = A[i] + 1`" : "");
+}
+
+Value integer_value(nb::handle number) {
+  if (int64_t value = 0; nb::try_cast(number, value)) return value;
+  if (uint64_t value = 0; nb::try_cast(number, value)) return ir::integer(static_cast<int64_t>(value), DType::UInt64);
+  refuse("this integer does not fit in 64 bits");
+}
+
+Value value_of(nb::handle object) { return read(object, As<Value>()); }
+
+struct Operator {
+  const char* method;
+  const char* reflected;
+  const char* function;
+};
+constexpr Operator operators[] = {
+    {"__add__", "__radd__", "add"},
+    {"__sub__", "__rsub__", "sub"},
+    {"__mul__", "__rmul__", "mul"},
+    {"__truediv__", "__rtruediv__", "div"},
+    {"__floordiv__", "__rfloordiv__", "floordiv"},
+    {"__mod__", "__rmod__", "floormod"},
+    {"__pow__", "__rpow__", "pow"},
+    {"__and__", "__rand__", "bitwise_and"},
+    {"__or__", "__ror__", "bitwise_or"},
+    {"__xor__", "__rxor__", "bitwise_xor"},
+    {"__lshift__", "__rlshift__", "shift_left"},
+    {"__rshift__", "__rrshift__", "shift_right"},
+    {"__lt__", "__gt__", "lt"},
+    {"__le__", "__ge__", "le"},
+    {"__eq__", nullptr, "eq"},
+    {"__ne__", nullptr, "ne"},
+};
+constexpr Operator unary_operators[] = {
+    {"__neg__", nullptr, "neg"}, {"__abs__", nullptr, "abs"}, {"__invert__", nullptr, "bitwise_not"}};
+
+ir::Scalar constant_of(const Value& value, std::string_view use) {
+  const ir::Expr expr = Builder::active() ? builder().simplify(value.expr) : value.expr;
+  if (!expr.is(Op::Constant)) {
+    refuse(value.expr, " is known only at run time, so Python cannot use it ", use);
+  }
+  return expr->value;
+}
+
+bool python_truth(const Value& value) {
+  // Sizes are compared as symbols, so that programs can check shapes.
+  const bool compares = value.expr.is(Op::Eq) || value.expr.is(Op::Ne);
+  if (compares && (!Builder::active() || builder().is_host_value(value.expr))) {
+    return ir::same(value.expr[0], value.expr[1]) == value.expr.is(Op::Eq);
+  }
+  if (compares && ir::same(value.expr[0], value.expr[1])) return value.expr.is(Op::Eq);
+  return constant_of(truth(value),
+                     "as a condition\nhelp: use T.min, T.max or T.if_then_else; a helper function that "
+                     "branches must be a @T.macro")
+             .integer != 0;
+}
+
+// `variable[0]` is the variable, and `pair[1]` a lane.
+Value part_of(const Value& value, nb::handle index) { return lane(value, read(index, As<int>())); }
+
+void bind_expr(nb::module_& module) {
+  nb::class_<Value> expr(module, "Expr", "A scalar that is computed when the kernel runs.");
+  for (const Operator& op : operators) {
+    for (const bool reflected : {false, true}) {
+      if (reflected && !op.reflected) continue;
+      const auto method = [function = op.function, reflected](const Value& self, nb::handle object) -> nb::object {
+        if (is_tile(object)) refuse_as_number(object);
+        const auto other = as_value(object);
+        if (!other) return nb::not_implemented();
+        return to_python(call(function, reflected ? Values{*other, self} : Values{self, *other}));
+      };
+      expr.def(reflected ? op.reflected : op.method, method, nb::arg().none());
+    }
+  }
+  for (const Operator& op : unary_operators) {
+    expr.def(op.method, [function = op.function](const Value& self) { return call(function, {self}); });
+  }
+  expr.def("__pos__", [](const Value& self) { return self; })
+      .def("__bool__", python_truth)
+      .def("__hash__", [](const Value& self) { return static_cast<int64_t>(self.expr->hash >> 2); })
+      .def("__repr__", [](const Value& self) { return concat(self.expr); })
+      .def("__index__",
+           [](const Value& self) {
+             if (is_float(self.type.element)) throw nb::type_error("a float cannot be used as an integer");
+             return constant_of(self,
+                                "as an int\nhelp: index a buffer with it, not a Python list; convert it with T.cast")
+                 .integer;
+           })
+      .def("__float__",
+           [](const Value& self) {
+             return constant_of(convert(self, DType::Float64),
+                                "as a float\nhelp: use T's functions, such as T.exp and T.cast")
+                 .real;
+           })
+      .def("__int__",
+           [](const Value& self) {
+             return constant_of(convert(self, DType::Int64), "as an int\nhelp: use T.cast").integer;
+           })
+      .def("__getitem__", part_of)
+      .def("__setitem__",
+           [](const Value& self, nb::handle index, nb::handle value) { store(part_of(self, index), value_of(value)); })
+      .def("astype", [](const Value& self, nb::handle type) { return convert(self, read(type, As<Type>())); })
+      .def_prop_ro("dtype", [](const Value& self) { return to_python(self.type); })
+      .def_prop_ro("name", [](const Value& self) { return concat(self.expr); })
+      .def_prop_ro("is_constant", [](const Value& self) { return self.expr.is(Op::Constant); })
+      .def_prop_ro("value",
+                   [](const Value& self) -> nb::object {
+                     const ir::Scalar value = constant_of(self, "as a number");
+                     return is_float(value.type) ? nb::object(nb::float_(value.real))
+                                                 : nb::object(nb::int_(value.integer));
+                   })
+      .def_prop_ro("buffer", [](const Value& self) { return to_python(Slice(self).buffer()); })
+      .def_prop_ro("indices", [](const Value& self) { return to_python(Slice(self).corner.indices); });
+  expr.attr("__iter__") = nb::none();
+  expr.attr("__array_ufunc__") = nb::none();  // NumPy's scalars then defer to us
+}
+
+// An Expr for an element, or a Region if any subscript is a range.
+nb::object subscript(const ir::Buffer& buffer, nb::handle key) {
+  std::vector<Subscript> subscripts;
+  bool has_range = false;
+  for (nb::handle part : PyTuple_Check(key.ptr()) || PyList_Check(key.ptr()) ? nb::tuple(key) : nb::make_tuple(key)) {
+    if (!PySlice_Check(part.ptr())) {
+      subscripts.push_back({value_of(part)});
+      continue;
+    }
+    if (const nb::object step = part.attr("step"); !step.is_none() && !ir::is_constant(value_of(step).expr, 1)) {
+      refuse("a slice cannot have a step\nhelp: index the elements in a T.Parallel loop");
+    }
+    subscripts.push_back({read(part.attr("start"), As<MaybeValue>()), read(part.attr("stop"), As<MaybeValue>()), true});
+    has_range = true;
+  }
+  if (has_range) return nb::cast(slice(buffer, subscripts));
+  Values indices;
+  for (const Subscript& index : subscripts) indices.push_back(index.start);
+  return to_python(element(buffer, indices));
+}
+
+void set_item(const BufferObject& self, nb::handle key, nb::handle value) {
+  const nb::object target = subscript(self.buffer, key);
+  if (nb::isinstance<Value>(target)) return store(nb::cast<Value&>(target), value_of(value));
+  is_tile(value) ? assign(nb::cast<Slice&>(target), read(value, As<Slice>()))
+                 : assign(nb::cast<Slice&>(target), value_of(value));
+}
+
+bool is_same_buffer(const BufferObject& self, nb::handle other) {
+  return nb::isinstance<BufferObject>(other) && nb::cast<BufferObject&>(other).buffer == self.buffer;
+}
+
+const char* scope_name(const BufferObject& self) {
+  constexpr const char* names[] = {"global", "shared.dyn", "local.fragment", "local"};
+  return names[static_cast<int>(self.buffer->memory())];
+}
+
+// Arithmetic on a whole tile gets the message that says what to do instead.
+void refuse_arithmetic(nb::handle type) {
+  const nb::object refusal =
+      nb::cpp_function([](nb::handle self, const nb::args&) { refuse_as_number(self); }, nb::is_method());
+  for (const Operator& op : operators) {
+    if (op.reflected) type.attr(op.method) = type.attr(op.reflected) = refusal;
+  }
+  for (const Operator& op : unary_operators) type.attr(op.method) = refusal;
+  type.attr("__iter__") = nb::none();
+}
+
+void bind_tiles(nb::module_& module) {
+  refuse_arithmetic(
+      nb::class_<BufferObject>(module, "Buffer", "A tensor, or a tile in shared memory or registers.")
+          .def(
+              "__getitem__", [](const BufferObject& self, nb::handle key) { return subscript(self.buffer, key); },
+              nb::arg().none())
+          .def("__setitem__", set_item, nb::arg().none(), nb::arg().none())
+          .def("__repr__", [](const BufferObject& self) { return self.buffer->name; })
+          .def("__eq__", is_same_buffer, nb::arg().none())
+          .def("__hash__", [](const BufferObject& self) { return std::hash<ir::Buffer>()(self.buffer); })
+          .def("scope", scope_name)
+          .def_prop_ro("name", [](const BufferObject& self) { return self.buffer->name; })
+          .def_prop_ro("dtype", [](const BufferObject& self) { return to_python(type_of(self.buffer)); })
+          .def_prop_ro("shape", [](const BufferObject& self) { return nb::tuple(to_python(self.buffer->shape)); })
+          .def_prop_ro("strides", [](const BufferObject& self) { return nb::tuple(to_python(self.buffer->strides)); })
+          .def_prop_ro("data", [](const BufferObject& self) { return address_of(self.buffer); }));
+  refuse_arithmetic(nb::class_<Slice>(module, "Region", "A box within a buffer, such as `A[i, 0:64]`.")
+                        .def("__repr__", [](const Slice& self) { return concat(self); })
+                        .def_prop_ro("buffer", [](const Slice& self) { return to_python(self.buffer()); })
+                        .def_prop_ro("dtype", [](const Slice& self) { return to_python(type_of(self.buffer())); })
+                        .def_prop_ro("shape", [](const Slice& self) { return nb::tuple(to_python(self.extents)); }));
+}
+
+nb::object python_dtype(nb::handle spelling) {
+  return nb::module_::import_("tilewright.dtypes").attr("dtype")(spelling);
+}
+
+}  // namespace
+
+std::optional<Value> as_value(nb::handle object) {
+  if (nb::isinstance<Value>(object)) return nb::cast<Value&>(object);
+  if (PyBool_Check(object.ptr())) return Value(object.ptr() == Py_True);
+  if (PyLong_Check(object.ptr())) return integer_value(object);
+  if (PyFloat_Check(object.ptr())) return Value(PyFloat_AS_DOUBLE(object.ptr()));
+  // NumPy's scalars.
+  if (nb::hasattr(object, "item") && nb::getattr(object, "shape", nb::none()).equal(nb::tuple())) {
+    const nb::object item = object.attr("item")();
+    if (PyLong_Check(item.ptr()) || PyFloat_Check(item.ptr())) return as_value(item);
+  }
+  return {};
+}
+
+Value read(nb::handle object, As<Value>) {
+  const auto value = as_value(object);
+  if (!value) refuse_as_number(object);
+  return *value;
+}
+
+MaybeValue read(nb::handle object, As<MaybeValue>) { return {object.is_none() ? Value() : value_of(object)}; }
+
+Values read(nb::handle object, As<Values>) {
+  if (!PyTuple_Check(object.ptr()) && !PyList_Check(object.ptr())) return {value_of(object)};
+  Values values;
+  for (nb::handle item : object) values.push_back(value_of(item));
+  return values;
+}
+
+Slice read(nb::handle object, As<Slice>) {
+  if (nb::isinstance<Slice>(object)) return nb::cast<Slice&>(object);
+  if (nb::isinstance<Value>(object)) return nb::cast<Value&>(object);
+  return read(object, As<ir::Buffer>());
+}
+
+ir::Buffer read(nb::handle object, As<ir::Buffer>) {
+  if (!nb::isinstance<BufferObject>(object)) refuse("a buffer is needed here, not ", described(object));
+  return nb::cast<BufferObject&>(object).buffer;
+}
+
+Type read(nb::handle object, As<Type>) {
+  try {
+    return Type::named(read(python_dtype(object), As<std::string>()));
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_TypeError)) throw;
+    refuse(nb::str(error.value()).c_str());
+  }
+}
+
+std::string_view read(nb::handle object, As<std::string_view>) {
+  if (!PyUnicode_Check(object.ptr())) refuse("a string is needed here, not ", described(object));
+  Py_ssize_t size = 0;
+  const char* text = PyUnicode_AsUTF8AndSize(object.ptr(), &size);
+  if (!text) throw nb::python_error();
+  return {text, static_cast<size_t>(size)};
+}
+
+std::string read(nb::handle object, As<std::string>) { return std::string(read(object, As<std::string_view>())); }
+
+int read(nb::handle object, As<int>) {
+  const int64_t number = static_integer(value_of(object), "this argument");
+  if (number != static_cast<int>(number)) refuse(number, " is too large here");
+  return static_cast<int>(number);
+}
+
+bool read(nb::handle object, As<bool>) { return static_cast<bool>(nb::bool_(object)); }
+
+nb::object to_python(const Value& value) { return value.defined() ? nb::cast(value) : nb::none(); }
+
+nb::object to_python(const ir::Expr& expr) {
+  const auto number = ir::as_integer(expr);
+  return number ? nb::int_(*number) : to_python(Value(expr));
+}
+
+nb::object to_python(const ir::Buffer& buffer) { return nb::cast(BufferObject{buffer}); }
+nb::object to_python(Type type) { return python_dtype(to_python(to_text(type))); }
+
+void bind_language_types(nb::module_& module) {
+  bind_expr(module);
+  bind_tiles(module);
+}
+
+}  // namespace tilewright::bindings

@@ -1,0 +1,237 @@
+"""Conversions and scalar functions. Many names here hide Python's built-ins."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from tilewright._core import language as core
+from tilewright._core.language import Buffer, Expr, Region
+from tilewright.dtypes import dtype as DType
+
+__all__ = [
+    "And", "Cast", "Not", "Or", "Select", "__cos", "__exp", "__exp10", "__ffs", "__ldg", "__log", "__log2", "__log10",
+    "__sin", "__tan", "abs", "abs2", "acos", "add2", "align_up", "asin", "atan", "atan2", "bitwise_and",
+    "bitwise_not", "bitwise_or", "bitwise_xor", "call_extern", "call_pure_extern", "cast", "cdiv", "ceil", "ceildiv",
+    "clamp", "clz", "copysign", "cos", "cosh", "erf", "evaluate", "exp", "exp2", "exp10", "expm1", "extract_lane",
+    "fabs", "fast_rcp", "floor", "floordiv", "floormod", "fma", "fma2", "fmod", "fmul", "ieee_add", "ieee_fdiv",
+    "ieee_fmaf", "ieee_frcp", "ieee_frsqrt", "ieee_fsqrt", "ieee_mul", "ieee_sub", "if_then_else", "import_source",
+    "index_to_coordinates", "infinity", "isfinite", "isinf", "isnan", "likely", "log", "log1p", "log2", "log10",
+    "max", "max2", "max_value", "meta_var", "min", "min2", "min_value", "mul2", "nearbyint", "popcount", "pow",
+    "reinterpret", "rng_init", "rng_rand", "rng_rand_float", "round", "rsqrt", "shift_left", "shift_right",
+    "sigmoid", "sin", "sinh", "sqrt", "sub2", "tan", "tanh", "trunc", "truncdiv", "truncmod",
+]  # fmt: skip
+
+Int: TypeAlias = "int | Expr"
+Number: TypeAlias = "int | float | Expr"
+
+
+def construct(dtype: DType, values: Sequence[Number]) -> Any:
+    """What calling a dtype gives: a converted value, packed lanes, or with no value a fresh size."""
+    if dtype == "handle" and not any(isinstance(value, Expr) for value in values):
+        return dtype
+    if not values:
+        return core.dynamic("size", dtype)
+    return cast(values[0], dtype) if len(values) == 1 else core.pack(values, dtype)
+
+
+def cast(value: Number, dtype: Any) -> Expr:
+    """Converts. Floats narrow to the nearest even, truncate into integers, and saturate into fp8 and fp4."""
+    return core.convert(value, dtype)
+
+
+def Cast(dtype: Any, value: Number) -> Expr:
+    """`cast`, with the dtype first."""
+    return cast(value, dtype)
+
+
+def reinterpret(value: Any, dtype: Any) -> Expr:
+    """The same bits as another dtype of that width. The two arguments may come in either order."""
+    return core.reinterpret(dtype, value) if isinstance(value, (str, type)) else core.reinterpret(value, dtype)
+
+
+def extract_lane(value: Expr, lane: int) -> Expr:
+    """One lane of a packed value."""
+    return value[lane]
+
+
+def if_then_else(cond: Number, t: Number, f: Number) -> Expr:
+    """`t` where `cond` holds, and otherwise `f`. Only that arm is evaluated."""
+    return core.select(cond, t, f)
+
+
+def Select(condition: Number, true_value: Number, false_value: Number) -> Expr:
+    """Like `if_then_else`, but may evaluate both arms."""
+    return core.select(condition, true_value, false_value)
+
+
+class _Function:
+    """A function that the builder knows by name. It keeps its operands' dtype, and ignores a `dtype=`."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __call__(self, *operands: Number, dtype: Any = None) -> Expr:
+        return core.call(self._name, operands)
+
+    def __repr__(self) -> str:
+        return f"T.{self._name}"
+
+
+class _Fold(_Function):
+    def __call__(self, *operands: Number, dtype: Any = None) -> Expr:
+        return self(self(*operands[:2]), *operands[2:]) if len(operands) > 2 else super().__call__(*operands)
+
+
+abs = abs2 = fabs = _Function("abs")
+max = max2 = _Fold("max")
+min = min2 = _Fold("min")
+add2, sub2, mul2 = map(_Function, ["add", "sub", "mul"])
+fma = fma2 = _Function("fma")
+fmul, fmod, pow, copysign, sigmoid = map(_Function, ["fmul", "fmod", "pow", "copysign", "sigmoid"])
+exp, exp2, exp10, expm1, sqrt, rsqrt = map(_Function, ["exp", "exp2", "exp10", "expm1", "sqrt", "rsqrt"])
+log, log2, log10, log1p, erf = map(_Function, ["log", "log2", "log10", "log1p", "erf"])
+sin, cos, tan, asin, acos, atan, atan2 = map(_Function, ["sin", "cos", "tan", "asin", "acos", "atan", "atan2"])
+sinh, cosh, tanh = map(_Function, ["sinh", "cosh", "tanh"])
+floor, ceil, trunc, nearbyint = map(_Function, ["floor", "ceil", "trunc", "round"])
+isnan, isinf, isfinite = map(_Function, ["isnan", "isinf", "isfinite"])
+floordiv, floormod, truncdiv, truncmod = map(_Function, ["floordiv", "floormod", "truncdiv", "truncmod"])
+bitwise_and, bitwise_or, bitwise_xor = map(_Function, ["bitwise_and", "bitwise_or", "bitwise_xor"])
+bitwise_not, shift_left, shift_right = map(_Function, ["bitwise_not", "shift_left", "shift_right"])
+popcount, clz, __ffs = map(_Function, ["popcount", "clz", "ffs"])
+And, Or, Not = map(_Function, ["and", "or", "not"])
+# These permit an approximation. TL_ENABLE_FAST_MATH is what asks for one.
+__exp, __exp10, __log, __log2, __log10, __sin, __cos, __tan = exp, exp10, log, log2, log10, sin, cos, tan
+ieee_frsqrt = rsqrt
+
+
+def round(x: Number, rounding_mode: str = "ties-to-even", dtype: Any = None) -> Expr:
+    """The nearest whole number. `rounding_mode` may also be "ties-away-from-zero"."""
+    functions = {"ties-to-even": "round", "ties-away-from-zero": "round_away"}
+    if rounding_mode not in functions:
+        core.refuse(f"rounding_mode must be {' or '.join(functions)}, not {rounding_mode!r}")
+    return core.call(functions[rounding_mode], [x])
+
+
+def clamp(dst: Number, min_val: Number, max_val: Number) -> Expr:
+    """The value, held between two bounds."""
+    return core.call("clamp", [dst, min_val, max_val])
+
+
+def _int_if_constant(value: Expr) -> Any:
+    return builtins.int(value) if value.is_constant else value
+
+
+def ceildiv(lhs: Int, rhs: Int) -> Any:
+    """Division that rounds up. Constants give an `int`."""
+    return _int_if_constant(core.call("ceildiv", [lhs, rhs]))
+
+
+cdiv = ceildiv
+
+
+def align_up(value: Int, multiple: Int) -> Any:
+    """The least multiple that is no smaller than `value`."""
+    return _int_if_constant(core.call("align_up", [value, multiple]))
+
+
+def index_to_coordinates(index: Int, shape: Sequence[Int]) -> list[Int]:
+    """The indices of a row-major position."""
+    coordinates = []
+    for extent in reversed(shape):
+        coordinates.append(index % extent)
+        index = index // extent
+    return coordinates[::-1]
+
+
+def infinity(dtype: Any) -> Expr:
+    return core.infinity(dtype)
+
+
+def max_value(dtype: Any) -> Expr:
+    """The highest finite value."""
+    return core.max_value(dtype)
+
+
+def min_value(dtype: Any) -> Expr:
+    """The lowest finite value."""
+    return core.min_value(dtype)
+
+
+def fast_rcp(x: Number) -> Expr:
+    return core.rounded("rcp", "rn", [x])
+
+
+class _Rounded:
+    """An IEEE operation that is never fused. A last argument may name the rounding: "rn", "rz", "ru" or "rd"."""
+
+    def __init__(self, name: str, arity: int) -> None:
+        self._name, self._arity = name, arity
+
+    def __call__(self, *operands: Any, rounding_mode: str = "rn") -> Expr:
+        if operands and isinstance(operands[-1], str):
+            operands, rounding_mode = operands[:-1], operands[-1]
+        if len(operands) != self._arity:
+            core.refuse(f"{self._name} takes {self._arity} operands, not {len(operands)}")
+        return core.rounded(self._name, rounding_mode, operands)
+
+
+ieee_add, ieee_sub, ieee_mul, ieee_fdiv = (_Rounded(name, 2) for name in ["add", "sub", "mul", "div"])
+ieee_fmaf, ieee_frcp, ieee_fsqrt = _Rounded("fma", 3), _Rounded("rcp", 1), _Rounded("sqrt", 1)
+
+
+def _call(dtype: Any, name: str, arguments: Sequence[Any], pure: bool) -> Any:
+    values = [core.address_of(given, 0) if isinstance(given, (Buffer, Region)) else given for given in arguments]
+    return core.call_extern(None if dtype in ("handle", "void", "") else dtype, name, values, pure)
+
+
+def call_extern(dtype: Any, func_name: str, *args: Any) -> Any:
+    """Calls a CUDA function, or one from `import_source`. A dtype of "handle" or "void" means no result."""
+    return _call(dtype, func_name, args, False)
+
+
+def call_pure_extern(dtype: Any, func_name: str, *args: Any) -> Any:
+    """`call_extern` for a function with no side effects."""
+    return _call(dtype, func_name, args, True)
+
+
+def import_source(source: str | None = None) -> None:
+    """Adds CUDA source to this kernel, for `call_extern`."""
+    core.import_source(source or "")
+
+
+def evaluate(value: Any) -> None:
+    """Does nothing: a call has had its effect by the time that it gives a value."""
+
+
+def likely(value: Any) -> Any:
+    """Gives its argument."""
+    return value
+
+
+meta_var = likely
+
+
+def __ldg(source: Any, index: Any = None) -> Expr:
+    """An ordinary load. The compiler knows which tensors are only read."""
+    return source if index is None else source[index]
+
+
+def rng_init(seed: Int, seq: Int | None = None, off: Int = 0, generator: str = "curandStatePhilox4_32_10_t") -> None:
+    """Starts this thread's Philox generator, as `curand_init` does. Each thread has its own `seq` by default."""
+    if generator != "curandStatePhilox4_32_10_t":
+        core.refuse(f"the generator {generator} is not supported\nhelp: use the default, Philox")
+    core.rng_init(seed, seq, off)
+
+
+def rng_rand() -> Expr:
+    """The next 32 random bits."""
+    return core.rng_bits()
+
+
+def rng_rand_float(bit: int = 32, dist: str = "uniform") -> Expr:
+    """A random float: "uniform" in (0, 1], or standard "normal"."""
+    if dist not in ("uniform", "normal"):
+        core.refuse(f"dist must be 'uniform' or 'normal', not {dist!r}")
+    return core.rng_real(f"float{bit}", dist == "normal")

@@ -1,0 +1,51 @@
+"""Says why a name of TileLang's is missing, and what to use instead."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from tilewright._core import CompileError
+from tilewright._core import language as core
+
+_REASONS = {
+    "tcgen05_* *_tcgen05_* alloc_tmem deallocate_tmem *_blockscaled* tma_*4* float4_e2m1_unpacked float6_* ldg256 stg256": (
+        "it needs a Blackwell GPU\nhelp: use T.gemm and T.copy, which run on every target"
+    ),
+    "ClusterKernel cluster_* *_cluster *_cluster_* clc_*": "blocks do not form clusters\nhelp: use T.Kernel",
+    "gemm_sp* *_sp *_sp_*": "there are no 2:4 sparse products\nhelp: expand the operand and use T.gemm",
+    "WS* ws_op annotate_ws_schedule": "the compiler makes its own schedule\nhelp: use T.Pipelined, or T.ws",
+    "*TileScheduler": "it is a Blackwell scheduler\nhelp: use T.Persistent",
+    "ptx_* mma_* *wgmma_desc* alloc_descriptor *_descriptor* tma_load*": (
+        "the compiler chooses such instructions itself\nhelp: use T.gemm and T.copy"
+    ),
+    "tvm_mfma* ds_read_* *fnuz* simdgroup_* cooperative_tensor_*": "it is for AMD or Apple GPUs\nhelp: use T.gemm and T.copy",
+    "alloc_ub alloc_L[01]* Scope SimtVF SimdVF": "it belongs to an Ascend dialect\nhelp: use T.alloc_shared and T.Parallel",
+    "ld[gs]* st[gs][0-9]* Ramp Broadcast Shuffle *x4 *x8 *x16": "values have at most 64 bits\nhelp: use a T.vectorized loop",
+    "named_barrier_arrive": "a numbered barrier always waits\nhelp: use T.alloc_barrier and T.mbarrier_arrive",
+    "CUDASourceCodeKernel": "a kernel's body is written in Python\nhelp: use T.import_source and T.call_extern",
+    "tvm_* sblock* block block_attr alloc_buffer decl_buffer match_buffer launch_thread env_thread reads writes "
+    "func_attr call_intrin call_packed buffer_store target Var If Then Else While Assert LetStmt": (
+        "it belongs to TVM, on which tilewright is not built\nhelp: use T.Kernel, T.alloc_shared and plain Python"
+    ),
+}
+
+
+class UnknownName(CompileError, AttributeError):  # type: ignore[misc]
+    """Also an AttributeError, so that `hasattr(T, name)` works."""
+
+
+def unknown(name: str, known: Iterable[str]) -> AttributeError:
+    for patterns, reason in _REASONS.items():
+        if any(fnmatchcase(name, pattern) for pattern in patterns.split()):
+            message = f"T.{name} is not supported: {reason}"
+            break
+    else:
+        similar = difflib.get_close_matches(name, list(known), 1)
+        message = f"there is no T.{name}" + (f"\nhelp: did you mean T.{similar[0]}?" if similar else "")
+    try:
+        core.refuse(message)
+    except CompileError as located:
+        message = str(located)
+    return UnknownName(message)

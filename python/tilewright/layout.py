@@ -1,0 +1,29 @@
+"""Ready-made layouts for `T.annotate_layout`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tilewright.language.layouts import Fragment, Layout
+
+__all__ = [
+    "Fragment", "Layout", "make_full_bank_swizzled_layout", "make_fully_replicated_layout_fragment",
+    "make_half_bank_swizzled_layout", "make_linear_layout", "make_quarter_bank_swizzled_layout",
+    "make_swizzled_layout", "make_volta_swizzled_layout", "make_wgmma_swizzled_layout",
+]  # fmt: skip
+
+
+def make_linear_layout(buffer: Any, *hints: Any, **named_hints: Any) -> Layout:
+    """Leaves a tile's indices as they are. The compiler picks a shared tile's swizzle from the way that it is used."""
+    return Layout(buffer.shape, lambda *indices: indices)
+
+
+make_swizzled_layout = make_volta_swizzled_layout = make_wgmma_swizzled_layout = make_linear_layout
+make_full_bank_swizzled_layout = make_half_bank_swizzled_layout = make_quarter_bank_swizzled_layout = make_linear_layout
+
+
+def make_fully_replicated_layout_fragment(buffer: Any, threads: int) -> Fragment:
+    """Every thread holds every element."""
+    return Fragment(
+        buffer.shape, forward_thread_fn=lambda *indices: indices[-1] if threads > 1 else 0, replicate=threads
+    )

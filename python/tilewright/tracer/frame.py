@@ -1,0 +1,226 @@
+"""What a rewritten function calls. Python values keep Python's meaning; run-time ones go to the builder."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import numbers
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+from tilewright._core import language as core
+from tilewright._core.language import Buffer, Expr
+from tilewright.language.control import Loop, ThreadBinding, serial
+from tilewright.language.scalars import if_then_else
+from tilewright.tracer.source import Source
+
+Thunk = Callable[[], Any]
+
+_COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    "Eq": operator.eq,
+    "NotEq": operator.ne,
+    "Lt": operator.lt,
+    "LtE": operator.le,
+    "Gt": operator.gt,
+    "GtE": operator.ge,
+    "Is": operator.is_,
+    "IsNot": operator.is_not,
+    "In": lambda item, items: _contains(items, item),
+    "NotIn": lambda item, items: Frame.negate(_contains(items, item)),
+}
+
+
+def is_run_time(value: object) -> bool:
+    return isinstance(value, Expr) and not value.is_constant
+
+
+def _contains(items: Any, item: Any) -> Any:
+    if not is_run_time(item):
+        return item in items
+    found: Any = False
+    for candidate in items:
+        found = (item == candidate) | found
+    return found
+
+
+class Frame:
+    """One call of a traced function."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._line = source.code.co_firstlineno
+        self._depth = core.depth()
+        self._variables: dict[str, Expr] = {}  # the names that assignment stores to
+        self._numbers: dict[str, tuple[Any, int]] = {}  # the names of Python numbers: the value, and its scope
+
+    def at(self, line: int) -> None:
+        self._line = line
+        core.at(*self._source.place(line))
+
+    def refuse(self, message: str) -> NoReturn:
+        raise core.refuse(message)
+
+    # Names.
+
+    def declare(self, name: str, value: Any) -> Any:
+        """Binds a name afresh."""
+        self._variables.pop(name, None)
+        self._numbers.pop(name, None)
+        if isinstance(value, ThreadBinding):
+            value = value.begin()
+        if isinstance(value, Expr):
+            if core.is_new_variable(value):
+                self._variables[name] = value
+            value = core.bind(name, value)
+        elif isinstance(value, Buffer):
+            core.rename(value, name)
+        if isinstance(value, (int, float)):
+            self._numbers[name] = value, core.scope_serial()
+        return value
+
+    parameter = declare
+
+    def reference(self, name: str, value: Any) -> Any:
+        if not isinstance(value, Expr):
+            return value
+        self._variables[name] = core.refer_to(value)
+        return self._variables[name]
+
+    def adopt(self, name: str, value: Any) -> None:
+        if isinstance(value, Expr) and core.is_variable(value):
+            self._variables[name] = value
+
+    def annotate(self, name: str, value: Any, annotation: Thunk) -> Any:
+        return value
+
+    def assign(self, name: str, value: Any) -> Any:
+        variable = self._variables.get(name)
+        if variable is not None and _is_storable(value) and core.is_live(variable):
+            core.store(variable, value)
+            return variable
+        before = self._numbers.get(name)
+        value = self.declare(name, value)
+        if before and name in self._numbers and value != before[0] and core.is_conditional_since(before[1]):
+            if _is_read_afterwards(self._source.parse(), name, self._line):
+                core.warn_of_host_assignment(name)
+        return value
+
+    def set_attribute(self, owner: Any, name: str, value: Any) -> None:
+        variable = getattr(owner, name, None)
+        if isinstance(variable, Expr) and core.is_variable(variable) and _is_storable(value):
+            core.store(variable, value)
+        else:
+            setattr(owner, name, self.declare(f"_{name}", value))
+
+    def pin(self, value: Any) -> Any:
+        """The value as it is now, whatever is stored later."""
+        if isinstance(value, Expr):
+            return core.pin(value)
+        return tuple(map(self.pin, value)) if type(value) is tuple else value
+
+    def unpack(self, values: Any) -> list[Any]:
+        # A loop or a grid with one extent gives one variable, which may be unpacked all the same.
+        return [self.pin(value) for value in ([values] if isinstance(values, Expr) else values)]
+
+    # Branches.
+
+    def test(self, condition: Any) -> bool | None:
+        """Which arm is taken, or None for a run-time branch, of which both are traced."""
+        if not is_run_time(condition):
+            return bool(condition)
+        core.begin_if(condition)
+        return None
+
+    def otherwise(self, taken: bool | None) -> bool:
+        if taken is None:
+            core.begin_else()
+        return not taken
+
+    def merge(self, taken: bool | None) -> None:
+        if taken is None:
+            core.end()
+
+    def choose(self, condition: Any, a: Thunk, b: Thunk) -> Any:
+        if is_run_time(condition):
+            return core.choose(condition, a, b)
+        return a() if condition else b()
+
+    def call_lazily(self, function: Callable[..., Any], condition: Any, a: Thunk, b: Thunk) -> Any:
+        return core.choose(condition, a, b) if function is if_then_else else function(condition, a(), b())
+
+    def both(self, left: Any, right: Thunk) -> Any:
+        return core.logical_and(left, right) if is_run_time(left) else left and right()
+
+    def either(self, left: Any, right: Thunk) -> Any:
+        return core.logical_or(left, right) if is_run_time(left) else left or right()
+
+    @staticmethod
+    def negate(value: Any) -> Any:
+        return core.call("not", [value]) if is_run_time(value) else not value
+
+    def compare(self, left: Any, comparison: str, next_operand: Thunk, *rest: Any) -> Any:
+        right = next_operand()
+        result = _COMPARISONS[comparison](left, right)
+        return self.both(result, lambda: self.compare(right, *rest)) if rest else result
+
+    def check(self, condition: Any, message: Thunk) -> None:
+        __tracebackhide__ = True
+        if is_run_time(condition):
+            core.device_assert(condition, str(message()), True)
+        elif not condition:
+            raise AssertionError(message() or self._source.place(self._line)[3])
+
+    # Loops.
+
+    def range(self, function: Any) -> Any:
+        return serial if function is builtins.range and core.in_kernel() else function
+
+    def iterate(self, items: Any) -> Iterator[Any]:
+        outside = core.depth()
+        if isinstance(items, Loop):
+            yield items.begin()
+        else:
+            core.begin_unrolled()
+            for item in items:
+                core.begin_round()
+                yield item
+                core.end()
+        while core.depth() > outside:
+            core.end()
+
+    def repeat(self, condition: Thunk) -> Iterator[Any]:
+        if core.in_kernel():
+            return self.iterate(Loop(lambda: core.begin_while(condition)))
+        return self.iterate(iter(lambda: bool(condition()), False))
+
+    def jump(self, kind: str) -> bool:
+        """Whether Python must take the jump itself."""
+        return bool(core.jump(core.Jump[kind]))
+
+    def leave(self, value: Any) -> Any:
+        core.return_to(self._depth)
+        return value
+
+
+def _is_storable(value: object) -> bool:
+    return not core.is_new_variable(value) if isinstance(value, Expr) else isinstance(value, numbers.Real)
+
+
+def _is_read_afterwards(tree: ast.FunctionDef, name: str, line: int) -> bool:
+    """Whether what `line` assigns is read after a branch or loop around it, or in that loop's next round."""
+    uses = []  # (line, whether it only writes), so that a line's reads sort first
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name) and node.id == name:
+            uses.append((node.lineno, isinstance(node.ctx, ast.Store)))
+        elif isinstance(node, ast.AugAssign) and getattr(node.target, "id", None) == name:
+            uses.append((node.lineno, False))
+
+    def is_read_first(start: int) -> bool:
+        return not min((use for use in uses if use[0] >= start), default=(0, True))[1]
+
+    return any(
+        is_read_first((node.end_lineno or 0) + 1) or (not isinstance(node, ast.If) and is_read_first(node.lineno))
+        for node in ast.walk(tree)
+        if isinstance(node, (ast.If, ast.For, ast.While)) and node.lineno <= line <= (node.end_lineno or 0)
+    )
