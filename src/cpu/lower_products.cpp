@@ -103,7 +103,7 @@ class ProductCall {
                                           row_stride(b),
                                           row_stride(c)};
     const Expr clear = gemm_.clear.defined() ? gemm_.clear : boolean(false);
-    add(Call{concat("tw_product<", join(numbers), ">::multiply"), {start(a), start(b), start(c), clear}});
+    add(Call{concat(product_function, '<', join(numbers), '>'), {start(a), start(b), start(c), clear}});
     if (c.storage() != gemm_.c.storage()) copy(c, gemm_.c);
     return block_;
   }

@@ -44,6 +44,12 @@ ir::Block fuse_loops(const ir::Block& body, const Context& context);
 
 // Makes each Gemm a call of the prelude's kernel, on tiles of the type and row length that suit it.
 ir::Block lower_products(const ir::Block& body, const Context& context);
+constexpr std::string_view product_function = "tw_multiply";
+
+// What a pipeline is on a GPU: while one round of a loop computes, the tiles that the next round will load are fetched
+// into the cache. A product does that between its steps, and a costly parallel loop in each of its iterations.
+ir::Block prefetch_tiles(const ir::Block& body, const Context& context);
+constexpr std::string_view prefetch_function = "tw_prefetch";
 
 // Makes every access safe: a stray load from any memory gives zero, and a stray store is dropped. Loads that a loop's
 // own selects guard are moved out of them first, so that vectors can blend both arms.
@@ -66,6 +72,9 @@ ir::Block flatten_accesses(const ir::Block& body, const Context& context);
 //   a + b (float16)   =>   float16(float32(a) + float32(b))
 ir::Block widen_arithmetic(const ir::Block& body, const Context& context);
 ir::Expr widen_arithmetic(const ir::Expr& expr);
+
+// Whether it is one of the functions that take tens of instructions.
+inline bool is_elementary(const ir::Expr& expr) { return expr->op >= ir::Op::Exp && expr->op <= ir::Op::Erf; }
 
 // The type in which values of this type are computed.
 DType computed_as(DType type);

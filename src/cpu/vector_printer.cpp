@@ -131,9 +131,9 @@ void VectorPrinter::vector_statement(const Stmt& statement) {
   }
   if (const auto* assignment = statement->as<Store>()) return store(*assignment, statement->where);
   if (const auto* conditional = statement->as<If>()) return branch(*conditional, statement->where);
-  if (statement->is<Allocate>()) {
+  if (statement->is<Allocate, Call>()) {  // the only call here is a prefetch, for which one lane is enough
     const Setting scalars(as_vectors_, false);
-    return ScalarPrinter::statement(statement);
+    return ScalarPrinter::statement(substitute(Block{statement}, {{lanes_->lane, 0}}).front());
   }
   const auto* loop = statement->as<For>();
   if (!loop || lanes_->vary(loop->begin) || lanes_->vary(loop->end)) return lane_by_lane(statement);

@@ -35,7 +35,7 @@ int gain_of(const Block& body, const Var& lane, const Facts& facts) {
       walk(expr, [&](const Expr& part) {
         if (part.is(Op::Load)) return access(part->element());
         if (!is_float(part->type) || part->operands.empty() || !lanes.vary(part)) return;
-        gain += part->op >= Op::Exp ? 16 : 1;
+        gain += is_elementary(part) ? 16 : 1;
       });
     });
   });
@@ -141,7 +141,7 @@ class Split {
   LoopKind kind() const {
     int cost = 0;
     walk_exprs(body_,
-               [&](const Expr& expr) { cost += expr->op >= Op::Exp || expr.is(Op::Select) ? 100 : expr.is(Op::Load); });
+               [&](const Expr& expr) { cost += is_elementary(expr) || expr.is(Op::Select) ? 100 : expr.is(Op::Load); });
     const bool is_straight = std::all_of(body_.begin(), body_.end(), [](const Stmt& s) { return s->is<Let, Store>(); });
     return is_straight && ways_ == 1 && cost <= 4 ? LoopKind::Unrolled : LoopKind::Serial;
   }
@@ -215,7 +215,8 @@ class Vectorizer {
   std::optional<Split> worthwhile_split(const For& loop, const Facts& facts, const Location& where) const {
     // Lines are printed in the order of the iterations, and the rest would run lane by lane anyway.
     const auto is_serial = [](const Stmt& s) {
-      return s->is<Print, Loop, Jump, Call, Barrier, Parallel>() || (s->is<Atomic>() && result_of(s).defined());
+      if (const auto* call = s->as<Call>()) return call->name != prefetch_function;
+      return s->is<Print, Loop, Jump, Barrier, Parallel>() || (s->is<Atomic>() && result_of(s).defined());
     };
     if (contains(loop.body, is_serial) || facts.proves(loop.end - loop.begin < context_.lanes)) return std::nullopt;
     Split split(loop, facts, context_.lanes, where);

@@ -62,6 +62,8 @@ tw_inline void tw_store(T* to, X x) {
   __builtin_memcpy(to, &x, sizeof x);
 }
 
+tw_inline void tw_prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
+
 template <class T>
 tw_inline T tw_argument(const unsigned long long& slot) {
   T x;
