@@ -45,7 +45,9 @@ class Writer:
             return self.random.choice([*names, "u", "u"])
         a, b = self.value(names, depth - 1), self.value(names, depth - 1)
         k = self.random.randrange(1, 9)
-        return self.random.choice([f"({a} + {k})", f"({a} * {k} + {b}) % 97", f"S[({a} + {k}) % {THREADS}]", f"{a} // {k}"])
+        return self.random.choice(
+            [f"({a} + {k})", f"({a} * {k} + {b}) % 97", f"S[({a} + {k}) % {THREADS}]", f"{a} // {k}"]
+        )
 
     def write(self, depth, tile, numpy):
         self.tile += ["    " * depth + line for line in tile]
@@ -69,7 +71,9 @@ class Writer:
         value, other = self.value(visible), self.value(visible)
         if kind == "assign":
             name = self.random.choice(NAMES[1:] if visible is names else NAMES)
-            self.write(depth, [f"{name} = ({name} + {value}) % 101"], [f"{name} = where(on, ({name} + {value}) % 101, {name})"])
+            self.write(
+                depth, [f"{name} = ({name} + {value}) % 101"], [f"{name} = where(on, ({name} + {value}) % 101, {name})"]
+            )
         elif kind == "let":
             names.append(self.fresh("x"))
             self.write(depth, [f"{names[-1]} = {value} + 1"], [f"{names[-1]} = {value} + 1"])
