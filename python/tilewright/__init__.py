@@ -2,6 +2,8 @@
 
 from tilewright import language, layout, math
 from tilewright._core import CompileError, Error, InternalError, KernelFault, TargetError
+from tilewright.compat import alias_tilelang
+from tilewright.compat.paths import resolve_attribute as __getattr__  # noqa: F401 (imports the tools on first use)
 from tilewright.dtypes import dtype as DataType
 from tilewright.jit import JITImpl, jit
 from tilewright.kernel import JITKernel, compile, par_compile
@@ -14,6 +16,6 @@ __version__ = "0.1.0"
 
 __all__ = [
     "CompileError", "CompileWarning", "DataType", "Error", "Fragment", "InternalError", "JITImpl", "JITKernel",
-    "KernelFault", "Layout", "PassConfigKey", "TargetError", "cdiv", "compile", "jit", "language", "layout", "math",
-    "next_power_of_2", "par_compile",
+    "KernelFault", "Layout", "PassConfigKey", "TargetError", "alias_tilelang", "cdiv", "compile", "jit",
+    "language", "layout", "math", "next_power_of_2", "par_compile",
 ]  # fmt: skip

@@ -60,6 +60,11 @@ class JITImpl:
     def is_eager(self) -> bool:
         return self._eager is not None
 
+    @property
+    def run_time_names(self) -> list[str]:
+        """The parameters that the compiled kernel takes. A factory has none."""
+        return list(self._eager.run_time) if self._eager else []
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if not self._eager:
             return self.compile(*args, **kwargs)
@@ -98,7 +103,7 @@ class JITImpl:
         """The kernel for these arguments, which are as for `get_tir`."""
         key = self.key(*args, **kwargs)
         if key not in self._kernels:
-            self._kernels[key] = compile(self.get_tir(*args, **kwargs), **self._options())
+            self._kernels[key] = compile(self.get_tir(*args, **kwargs), **self.options())
         return self._kernels[key]
 
     def par_compile(
@@ -109,12 +114,13 @@ class JITImpl:
     ) -> list[JITKernel | None]:
         """Compiles a kernel for each dict of keywords or tuple of arguments, side by side."""
         functions = [self.get_tir(**given) if isinstance(given, Mapping) else self.get_tir(*given) for given in configs]
-        return par_compile(functions, num_workers=num_workers, ignore_error=ignore_error, **self._options())
+        return par_compile(functions, num_workers=num_workers, ignore_error=ignore_error, **self.options())
 
     def get_kernel_source(self, /, *args: Any, **kwargs: Any) -> str:
         return self.compile(*args, **kwargs).get_kernel_source()
 
-    def _options(self) -> dict[str, Any]:
+    def options(self) -> dict[str, Any]:
+        """What the decorator was given, as arguments for `compile`."""
         return {name: getattr(self, name) for name in ("out_idx", "target", "pass_configs", "compile_flags")}
 
 

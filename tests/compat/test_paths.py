@@ -1,0 +1,46 @@
+import importlib
+
+import pytest
+
+import tilewright
+from tilewright.compat import hardware
+from tilewright.compat.paths import PATHS
+
+
+@pytest.mark.parametrize("path", filter(None, PATHS))
+def test_every_listed_name_resolves_to_something_real(path):
+    module = importlib.import_module(f"tilewright.{path}")
+    if isinstance(PATHS[path], str):
+        assert module is importlib.import_module(f"tilewright.{PATHS[path]}")
+    else:
+        assert all(hasattr(getattr(module, name), "__qualname__") for name in module.__all__)
+        assert not any(isinstance(getattr(module, name), type(module)) for name in module.__all__)
+
+
+def test_tools_are_attributes_of_the_package():
+    assert tilewright.autotune is tilewright.autotuner.autotune
+    assert tilewright.Profiler is tilewright.profiler.Profiler
+    assert tilewright.contrib.nvcc.parse_compute_version("9.0") == (9, 0)
+    with pytest.raises(AttributeError, match="no attribute 'compil'"):
+        tilewright.compil
+
+
+def test_what_is_out_can_be_imported_but_says_so_when_used():
+    from tilewright.carver.template import MatmulTemplate
+    from tilewright.tvm import tirx
+
+    with pytest.raises(NotImplementedError, match=r"tilelang\.carver\.template\.MatmulTemplate is not .*@autotune"):
+        MatmulTemplate(M=1)
+    with pytest.raises(NotImplementedError, match=r"tvm\.tirx\.Var is not supported"):
+        isinstance(1, tirx.Var)
+    with pytest.raises(NotImplementedError, match=r"tilelang\.lower is not supported"):
+        tilewright.lower(None)
+
+
+def test_queries_follow_the_simulated_chip(monkeypatch):
+    monkeypatch.setenv("TILEWRIGHT_DEVICE", "sim -arch=sm_80")
+    assert hardware.get_target_compute_version() == "8.0"
+    assert hardware.get_target_compute_version("cuda -arch=sm_90a") == "9.0"
+    assert hardware.get_max_dynamic_shared_size_bytes() == 163 * 1024
+    target = hardware.determine_target(return_object=True)
+    assert (target.kind.name, target.attrs["arch"]) == ("cuda", "sm_80")
