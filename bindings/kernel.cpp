@@ -7,6 +7,7 @@
 
 #include "bindings.h"
 #include "call.h"
+#include "cpu/compiler.h"
 #include "ir/print.h"
 #include "ir/traverse.h"
 #include "runtime/cache.h"
@@ -113,6 +114,7 @@ void bind_cache(nb::module_& module) {
 void bind_runtime(nb::module_& module) {
   connect_to_python();
   bind_cache(module);
+  module.def("cpu_compiler", cpu::describe_compiler, Unlocked());
   module.def("resolve_target", [](std::string_view target) { return driver::resolve_target(target).name(); });
 
   nb::class_<Extent>(module, "Extent", "An extent or a stride that only a call decides.")

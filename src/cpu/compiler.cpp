@@ -79,6 +79,13 @@ Compiler compiler() {
 
 }  // namespace
 
+std::string describe_compiler() {
+  const auto [command, macros] = compiler();
+  constexpr std::string_view opening = "#define __VERSION__ \"";
+  const size_t start = macros.find(opening) + opening.size();
+  return concat(command.front(), ' ', macros.substr(start, macros.find('"', start) - start));
+}
+
 int native_lanes() {
   const std::string macros = compiler().identity;
   const auto has = [&](std::string_view macro) {

@@ -11,6 +11,9 @@ namespace tilewright::cpu {
 // Generated code is right only with these: integers wrap, and views of several types reach the same bytes.
 constexpr std::string_view required_flags[] = {"-std=c++20", "-fwrapv", "-fno-strict-aliasing"};
 
+// Its command and version, such as "g++ 12.2.0". Throws TargetError if there is none.
+std::string describe_compiler();
+
 // The floats in this processor's widest vector.
 int native_lanes();
 

@@ -1,0 +1,76 @@
+"""`tilewright doctor`: what this machine has, and whether a kernel runs on each target."""
+
+from __future__ import annotations
+
+import argparse
+import importlib.metadata
+import os
+import platform
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import tilewright
+import tilewright.language as T
+from tilewright import _core, gpu
+
+
+def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    parser = commands.add_parser("doctor", help="try each target, and say how to mend those that do not work")
+    parser.set_defaults(action=lambda arguments: doctor())
+
+
+def doctor() -> int:
+    """Fails if a target that the hardware allows does not work."""
+    print(f"tilewright {tilewright.__version__}, Python {platform.python_version()}, {platform.platform()}")
+    if device := os.environ.pop("TILEWRIGHT_DEVICE", None):
+        print(f"TILEWRIGHT_DEVICE={device} overrides every program's target; it is ignored here.")
+    _report("PyTorch", _torch_version)
+
+    print("\ncpu")
+    works = _report("compiler", _core.cpu_compiler) and _report("kernel", lambda: _try_kernel("cpu"))
+    print("\nsim")
+    works &= _report("kernel", lambda: _try_kernel("sim"))
+    print("\ncuda")
+    compiles = _report("NVRTC", lambda: f"{gpu.nvrtc_info().version}, {gpu.nvrtc_info().path}")
+    if _report("driver", lambda: f"for CUDA {gpu.driver_version()}") and _report("GPU", _gpu_names):
+        works &= compiles and _report("kernel", lambda: _try_kernel("cuda"))
+    return 0 if works else 1
+
+
+def _report(subject: str, probe: Callable[[], str]) -> bool:
+    try:
+        found, text = True, probe()
+    except (tilewright.TargetError, tilewright.InternalError, tilewright.CompileError) as error:
+        found, text = False, str(error)
+    print(f"  {'ok' if found else '--'}  {subject:9} " + text.replace("\n", "\n" + " " * 16))
+    return found
+
+
+def _torch_version() -> str:
+    try:
+        return importlib.metadata.version("torch")
+    except importlib.metadata.PackageNotFoundError:
+        return "not installed, and not needed: kernels also take NumPy arrays"
+
+
+def _gpu_names() -> str:
+    if not gpu.devices():
+        raise tilewright.TargetError("none is visible; see CUDA_VISIBLE_DEVICES and `nvidia-smi`")
+    return "\n".join(f"{each.name} (sm_{each.architecture}, {each.memory_bytes >> 30} GiB)" for each in gpu.devices())
+
+
+def _try_kernel(target: str) -> str:
+    tensor: Any = T.Tensor((100,), "float32")
+
+    @T.prim_func
+    def twice(X: tensor, Y: tensor) -> None:
+        with T.Kernel(1):
+            for i in T.Parallel(100):
+                Y[i] = X[i] * 2
+
+    x = np.arange(100, dtype=np.float32)
+    if not np.array_equal(tilewright.compile(twice, out_idx=1, target=target)(x), 2 * x):
+        raise tilewright.InternalError("it ran, but its result is wrong; please report this")
+    return "runs, and is right"

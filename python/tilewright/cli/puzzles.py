@@ -1,0 +1,53 @@
+"""`tilewright puzzles`."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from tilewright.puzzles import checking
+from tilewright.puzzles.lessons import lesson, lessons
+
+
+def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    parser = commands.add_parser("puzzles", help="learn the language from ten puzzles; no GPU is needed")
+    verbs = parser.add_subparsers(required=True, metavar="VERB")
+
+    verb = verbs.add_parser("init", help="lay out the puzzles in a folder")
+    verb.add_argument("folder", type=Path)
+    verb.set_defaults(action=lambda arguments: init(arguments.folder))
+
+    verb = verbs.add_parser("check", help="check one puzzle, or all")
+    verb.add_argument("number", type=int, nargs="?")
+    verb.add_argument("--folder", type=Path, default=Path(), help="where the puzzles are, if not here")
+    verb.set_defaults(action=lambda arguments: check(arguments.folder, arguments.number))
+
+    verb = verbs.add_parser("hint", help="show a hint")
+    verb.add_argument("number", type=int)
+    verb.set_defaults(action=lambda arguments: print(lesson(arguments.number).hint()))
+
+    verb = verbs.add_parser("answer", help="show what replaces the TODO")
+    verb.add_argument("number", type=int)
+    verb.set_defaults(action=lambda arguments: print(lesson(arguments.number).answer()))
+
+
+def init(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for each in lessons():
+        file = folder / each.path.name
+        if file.exists():
+            print(f"Kept {file}, which was there already.")
+        else:
+            file.write_text(each.starter(), encoding="utf-8")
+    print(f"Open {folder / lessons()[0].path.name} and fill in its TODO. To check it, run the file.")
+    print(f"To see your progress, run `tilewright puzzles check` in {folder}.")
+
+
+def check(folder: Path, number: int | None) -> int:
+    chosen = lessons() if number is None else [lesson(number)]
+    if missing := [each.path.name for each in chosen if not (folder / each.path.name).exists()]:
+        raise ValueError(f"{folder.absolute()} has no {missing[0]}; `tilewright puzzles init FOLDER` lays it out")
+    solved = [checking.check(each, folder / each.path.name) for each in chosen]
+    if number is None:
+        print(f"\n{sum(solved)} of {len(solved)} solved")
+    return 0 if all(solved) else 1

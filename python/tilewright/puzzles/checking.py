@@ -1,0 +1,126 @@
+"""Checks a learner's kernel in the simulator, and times a right one on the CPU."""
+
+from __future__ import annotations
+
+import runpy
+import sys
+import textwrap
+import traceback
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import tilewright
+from tilewright import arrays
+from tilewright.accuracy import Tolerance
+from tilewright.arrays import Array
+from tilewright.kernel import JITKernel
+from tilewright.profiler import compare
+from tilewright.profiler.inputs import input_params
+from tilewright.puzzles.lessons import Lesson, lessons
+
+_MAP_ROWS, _MAP_COLUMNS = 12, 64
+
+
+def check_file(path: str) -> None:
+    """What running a puzzle's file does."""
+    file = Path(path)
+    found = [lesson for lesson in lessons() if lesson.path.name == file.name]
+    if not found:
+        sys.exit(f"{file.name} is not the name of a puzzle; the check goes by the name")
+    sys.exit(0 if check(found[0], file) else 1)
+
+
+def is_untouched(lesson: Lesson, file: Path) -> bool:
+    return file.read_text(encoding="utf-8-sig").split() == lesson.starter().split()
+
+
+def check(lesson: Lesson, file: Path, timed: bool = True) -> bool:
+    """Prints how the puzzle in `file` stands."""
+    heading = f"{lesson.number:2} {lesson.name:18}"
+    if is_untouched(lesson, file):
+        print(f"{heading} not started: fill in the TODO in {file}")
+        return False
+
+    solved = runpy.run_path(str(lesson.path))
+    try:
+        attempt = runpy.run_path(str(file))
+        if lesson.name not in attempt:
+            raise AssertionError(f"{file} must define the kernel `{lesson.name}`")
+        for sizes in solved["SIZES"]:
+            _check_sizes(attempt[lesson.name], solved, sizes)
+        speed = _speed(attempt[lesson.name], solved[lesson.name], solved) if timed else ""
+    except Exception as error:
+        print(f"{heading} not yet\n{textwrap.indent(_explain(error, file), '     ')}")
+        print(f"     For a nudge: tilewright puzzles hint {lesson.number}")
+        return False
+    print(f"{heading} solved{speed}")
+    return True
+
+
+def _explain(error: Exception, file: Path) -> str:
+    if isinstance(error, AssertionError | tilewright.CompileError | tilewright.KernelFault):
+        return str(error)
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
+    return "".join(traceback.format_list(frames) + traceback.format_exception_only(error)).rstrip()
+
+
+def _compile(function: Any, sizes: dict[str, int], target: str) -> JITKernel:
+    return tilewright.compile(function.get_tir(**sizes), target=target)
+
+
+def _inputs(kernel: JITKernel) -> list[Array]:
+    rng = np.random.default_rng(0)
+    draws = [
+        (rng.integers(256, size=param.shape) if param.dtype == "uint8" else rng.standard_normal(param.shape), param)
+        for param in input_params(kernel)
+    ]
+    return [values.astype(str(param.dtype)) for values, param in draws]
+
+
+def _check_sizes(function: Any, solved: dict[str, Any], sizes: dict[str, int]) -> None:
+    kernel, tolerance = _compile(function, sizes, "sim"), Tolerance(solved["TOLERANCE"], solved["TOLERANCE"])
+    inputs = _inputs(kernel)
+    case = ", ".join(f"{name} = {size}" for name, size in sizes.items())
+    expected = arrays.as_outputs(solved["expected"](*inputs))
+    try:
+        outputs = arrays.as_outputs(kernel(*inputs))
+    except tilewright.KernelFault as fault:
+        raise AssertionError(f"With {case}, the simulator found a fault:\n{fault}") from None
+    names = [kernel.params[index].name for index in kernel.out_idx]
+    if len(outputs) != len(expected):
+        raise AssertionError(f"The kernel must return {len(expected)} outputs, not {len(outputs)}")
+    for name, actual, wanted in zip(names, outputs, expected):
+        try:
+            tolerance.check(actual, wanted)
+        except AssertionError as error:
+            picture = ""
+            if actual.shape == wanted.shape:
+                picture = "\n" + mistake_map(~np.isclose(actual, wanted, tolerance.rtol, tolerance.atol))
+            raise AssertionError(f"With {case}, in {name}: {error}{picture}") from None
+
+
+def mistake_map(wrong: Array) -> str:
+    """A picture of a boolean array, shrunk to fit a terminal. The last axis runs across."""
+    wrong = wrong.reshape(-1, wrong.shape[-1])
+    height, width = -(-wrong.shape[0] // _MAP_ROWS), -(-wrong.shape[1] // _MAP_COLUMNS)
+    lines = []
+    for row in range(0, wrong.shape[0], height):
+        cells = [wrong[row : row + height, column : column + width] for column in range(0, wrong.shape[1], width)]
+        lines.append(f"{row:5} " + "".join("X" if cell.all() else "x" if cell.any() else "." for cell in cells))
+    return "\n".join([*lines, f"Each mark is {height} x {width} elements: . right, x partly wrong, X wrong"])
+
+
+def _speed(attempt: Any, answer: Any, solved: dict[str, Any]) -> str:
+    kernels = {"yours": _compile(attempt, solved["TIMED"], "cpu"), "answer": _compile(answer, solved["TIMED"], "cpu")}
+    tolerance = solved["TOLERANCE"]
+    inputs = _inputs(kernels["answer"])
+    report = compare(
+        kernels, inputs, solved["expected"], rtol=tolerance, atol=tolerance, warmup=5, rep=20, cache_size=0
+    )
+    if not report.ok:
+        raise AssertionError(f"With {solved['TIMED']}: {report['yours'].problem or report['answer'].problem}")
+    return (
+        f": {report['yours'].milliseconds:.3g} ms on the CPU; the answer takes {report['answer'].milliseconds:.3g} ms"
+    )
