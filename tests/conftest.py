@@ -44,3 +44,23 @@ def pytest_configure(config):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not has_gpu():
         pytest.skip("needs an NVIDIA GPU")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """With TILEWRIGHT_TEST_NVRTC=1, each kernel that a test simulates must also get through NVRTC, for that chip."""
+    if os.environ.get("TILEWRIGHT_TEST_NVRTC") != "1":
+        return (yield)
+
+    from tilewright import kernel
+
+    made = []
+    kernel.on_compile.append(made.append)
+    try:
+        result = yield
+    finally:
+        kernel.on_compile.remove(made.append)
+    for each in made:
+        if each.target.startswith("sim"):
+            kernel.compile(each, target=each.target.replace("sim", "cuda"))
+    return result
