@@ -1,9 +1,160 @@
 #include "gpu/lower.h"
 
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <span>
+
+#include "analysis/simplify.h"
+#include "codegen/names.h"
+#include "gpu/bulk_copy.h"
+#include "gpu/passes.h"
+#include "ir/print.h"
+#include "ir/traverse.h"
+#include "ir/verify.h"
+#include "support/text.h"
+
 namespace tilewright::gpu {
 
-Program lower(const ir::Function& function, Chip, ir::Assumptions) {
-  fail(function.where, "GPU targets are not supported yet");
+using namespace ir;
+
+namespace {
+
+struct Pass {
+  std::string_view name;
+  Block (*run)(const Block&, Lowering&);
+};
+
+Block simplify(const Block& body, Lowering& lowering) { return analysis::simplify(body, lowering.facts); }
+
+// Decide everything while a copy is still a copy.
+constexpr Pass tile_passes[] = {
+    {"simplify", simplify},  // so that indices show what they depend on
+    {"collectives", expand_collectives},
+    {"tiles", split_tiles},
+    {"layouts", settle_layouts},
+    {"requested loads", issue_requested_loads},
+};
+
+// These use shared memory as the plan allows, and run again with a thriftier one if it does not fit.
+constexpr Pass planned_passes[] = {
+    {"stores", stage_stores},   {"producer", add_producer},         {"rings", add_copy_rings},
+    {"masks", split_at_masks},  // after the rings, so that both halves of a loop share one
+    {"clears", fold_clears},    // after masks have become zeros
+    {"distribute", distribute}, {"await products", await_products}, {"await stores", await_stores},
+    {"place", place_shared},  // after the waits, which end lives
+};
+
+constexpr Pass thread_passes[] = {
+    {"barriers", insert_barriers}, {"vectorize", vectorize}, {"roles", join_roles},
+    {"flatten", flatten},          {"grid", map_grid},  // last, so that all before know the ranges of the block's
+                                                        // coordinates
+};
+
+Given given_to(const Lowering& lowering, const std::array<Var, 3>& block) {
+  const Function& function = *lowering.function;
+  Given given{function.sizes};
+  given.vars.insert(given.vars.end(), {block[0], block[1], block[2], lowering.thread(), lowering.processors});
+  for (const Parameter& parameter : function.parameters) {
+    parameter.tensor ? given.storages.push_back(parameter.tensor->storage) : given.vars.push_back(parameter.scalar);
+  }
+  for (const Buffer& scratch : function.scratch) given.storages.push_back(scratch->storage);
+  for (const SharedTile& tile : lowering.kernel.shared) given.storages.push_back(tile.storage);
+  return given;
+}
+
+Block run(std::span<const Pass> passes, Block body, Lowering& lowering) {
+  const bool dump = std::getenv("TILEWRIGHT_DUMP_IR") != nullptr;
+  for (const Pass& pass : passes) {
+    body = pass.run(body, lowering);
+    if (dump) std::fputs(concat("# ", lowering.kernel.name, " after ", pass.name, '\n', body, '\n').c_str(), stderr);
+  }
+  return body;
+}
+
+// The next plan to try, and what it gives up.
+std::optional<std::string> economise(Plan& plan, const Block& body, const Lowering& failed) {
+  if (failed.turn.defined() && plan.outer_stages > 1) return plan.outer_stages = 1, "";
+  if (failed.turn.defined()) return plan.persistent = false, "a persistent grid";
+  if (plan.stage_stores && !failed.kernel.maps.empty()) return plan.stage_stores = false, "staged stores";
+  int stages = 0;
+  walk(body, [&](const Stmt& s) { stages = std::max(stages, s->is<For>() ? s->as<For>()->stages : 0); });
+  if (stages = std::min(stages, plan.most_stages); stages > 1) {
+    plan = {.most_stages = stages - 1};
+    return concat(stages, " stages");
+  }
+  if (!failed.producer.empty()) return plan.producer = false, "a producer";
+  return std::nullopt;
+}
+
+[[noreturn]] void refuse_shared_memory(const Lowering& lowering) {
+  std::string message = concat("this kernel needs ", lowering.kernel.shared_bytes, " bytes of shared memory, and ",
+                               lowering.chip.name(), " has ", lowering.chip.shared_bytes());
+  for (const SharedTile& tile : lowering.kernel.shared) {
+    const Storage& storage = tile.storage;
+    message += concat('\n', storage->name, ": ", tile.bytes, " bytes",
+                      storage->declared ? concat(" (line ", storage->declared->line, ')') : "",
+                      lowering.overflow.contains(storage) ? ", through which threads exchange a fragment" : "");
+  }
+  fail(lowering.source->where, message + "\nhelp: use smaller tiles");
+}
+
+Block plan_memory(const Block& body, Lowering& lowering) {
+  while (true) {
+    Lowering attempt = lowering;
+    Block result = run(planned_passes, body, attempt);
+    if (attempt.kernel.shared_bytes <= lowering.chip.shared_bytes()) return lowering = attempt, result;
+    const std::optional<std::string> loss = economise(lowering.plan, body, attempt);
+    if (!loss) refuse_shared_memory(attempt);
+    if (!loss->empty())
+      lowering.remark(Remark::Kind::Missed, lowering.source->where, "too little shared memory for " + *loss);
+  }
+}
+
+// The arguments that the kernel uses, in the order that the function has them.
+void choose_arguments(const Given& given, Kernel& kernel) {
+  ExprSet vars;
+  analysis::StorageSet storages;
+  walk_exprs(kernel.body, [&](const Expr& expr) {
+    if (expr.is(Op::Variable)) vars.insert(expr);
+  });
+  walk(kernel.body, [&](const Stmt& statement) {
+    analysis::for_each_access(statement, [&](const analysis::Access& access) {
+      if (!statement->is<BulkCopy>() || access.single) storages.insert(access.element.storage());
+    });
+  });
+  for (const Var& launched : {kernel.block[0], kernel.block[1], kernel.block[2], kernel.thread}) vars.erase(launched);
+  std::copy_if(given.vars.begin(), given.vars.end(), std::back_inserter(kernel.scalars),
+               [&](const Var& var) { return vars.contains(var); });
+  std::copy_if(given.storages.begin(), given.storages.end(), std::back_inserter(kernel.tensors),
+               [&](const Storage& storage) { return storage->memory == Memory::Global && storages.contains(storage); });
+}
+
+}  // namespace
+
+Program lower(const Function& function, Chip chip, Assumptions assumptions) {
+  Program program{function, chip, variable("processors")};
+  for (const ir::Kernel& source : function.kernels) {
+    Lowering lowering(function, source, program, assumptions);
+    const std::string number = function.kernels.size() == 1 ? "" : concat('_', program.kernels.size());
+    lowering.kernel.name = codegen::identifier(concat(function.name, "_kernel", number));
+    Block body = run(tile_passes, source.body, lowering);
+    verify(body, given_to(lowering, source.block), Stage::Mixed, "layouts");
+    body = plan_memory(body, lowering);
+    body = run(thread_passes, body, lowering);
+
+    Kernel& kernel = program.kernels.emplace_back(lowering.kernel);
+    kernel.where = source.where;
+    kernel.thread = source.thread;
+    kernel.prelude = source.prelude;
+    kernel.body = body;
+    kernel.cooperative =
+        contains(body, [](const Stmt& s) { return s->is<Barrier>() && s->as<Barrier>()->kind == Barrier::Kind::Grid; });
+    const Given given = given_to(lowering, kernel.block);
+    verify(body, given, Stage::Thread, "grid");
+    choose_arguments(given, kernel);
+  }
+  return program;
 }
 
 }  // namespace tilewright::gpu

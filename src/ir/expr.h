@@ -57,7 +57,8 @@ struct StorageNode {
 };
 using Storage = std::shared_ptr<const StorageNode>;
 
-// A view of a storage from its first byte. Only global views have other than row-major strides.
+// A view of a storage from its first byte. In a program as written, only global views have other than row-major
+// strides.
 struct BufferNode {
   std::string name;
   Storage storage;

@@ -128,8 +128,8 @@ struct SetRegisters {
 // A tile operation after its work was dealt out: inside it, no thread depends on what another writes.
 struct Distributed {
   Block body;
-  Exprs point;  // the iteration that the thread is at, if no other thread runs it too
-  auto operands() { return std::tie(body, point); }
+  bool asynchronous = false;  // as for Parallel
+  auto operands() { return std::tie(body); }
 };
 
 // Hands a stage of a ring back to the producer, once the products that read `tiles` have finished.

@@ -1,0 +1,177 @@
+#include <algorithm>
+#include <bit>
+
+#include "analysis/guards.h"
+#include "analysis/simplify.h"
+#include "gpu/nibbles.h"
+#include "gpu/passes.h"
+#include "gpu/tiles.h"
+#include "ir/traverse.h"
+#include "support/numbers.h"
+
+namespace tilewright::gpu {
+
+using namespace ir;
+using analysis::Facts;
+
+namespace {
+
+// Registers can only be indexed by constants, so a short loop that indexes them is unrolled.
+Block unroll_register_loops(const Block& body) {
+  return rewrite(body, [](const Stmt& statement) -> Block {
+    const auto* loop = statement->as<For>();
+    if (!loop || (loop->kind != LoopKind::Serial && loop->kind != LoopKind::Vectorized)) return {statement};
+    const auto size_of = [](const auto& self, const Block& block) -> int64_t {
+      int64_t size = 0;
+      for (const Stmt& inner : block) {
+        const auto* nested = inner->as<For>();
+        const int64_t copies =
+            nested && nested->kind == LoopKind::Unrolled ? as_integer(nested->end - nested->begin).value_or(1) : 1;
+        for_each_block(inner, [&](const Block& child) { size += copies * self(self, child); });
+        ++size;
+      }
+      return size;
+    };
+    const std::vector<analysis::Access> accesses = accesses_in(loop->body);
+    const bool indexes_registers = std::any_of(accesses.begin(), accesses.end(), [&](const analysis::Access& access) {
+      return access.element.buffer->memory() == Memory::Local && bytes_of(access.element.storage()) <= 1024 &&
+             uses(offset_of(access.element), loop->var);
+    });
+    const std::optional<int64_t> count = as_integer(loop->end - loop->begin);
+    constexpr int64_t largest_unrolled = 4096;
+    For result = *loop;
+    result.kind = indexes_registers && count && *count * size_of(size_of, loop->body) <= largest_unrolled
+                      ? LoopKind::Unrolled
+                      : LoopKind::Serial;
+    return {stmt(result, statement->where)};
+  });
+}
+
+class Flattener {
+ public:
+  explicit Flattener(const Lowering& lowering) : lowering_(lowering) {}
+
+  Element operator()(const Element& given, const Facts& here) {
+    Element element = given;
+    const Buffer& buffer = given.buffer;
+    for (size_t axis = 0; axis < buffer->rank() && !is_global(given); ++axis) {
+      Expr& index = element.indices[axis];
+      if (!analysis::is_index_type(index->type)) index = cast(index, DType::Int64);
+      index = here.simplify(make(Op::InBounds, {index, buffer->shape[axis]}));
+    }
+    Expr offset = offset_of(element, analysis::offset_type(buffer, *lowering_.function, lowering_.assumptions));
+    if (const auto swizzle = lowering_.swizzles.find(buffer->storage); swizzle != lowering_.swizzles.end()) {
+      offset = swizzle->second.position(offset, buffer->type);
+    }
+    Buffer& flat = views_[buffer];
+    if (!flat) flat = make_view(buffer->name, buffer->storage, buffer->type, {extent_of(buffer)});
+    return {flat, {here.simplify(offset)}};
+  }
+
+ private:
+  static Expr extent_of(const Buffer& buffer) {
+    if (buffer->memory() == Memory::Global) return product(buffer->shape);
+    return known(product(buffer->storage->shape)) * bits(buffer->storage->type) / bits(buffer->type);
+  }
+
+  const Lowering& lowering_;
+  std::unordered_map<Buffer, Buffer> views_;
+};
+
+Block flatten_accesses(const Block& body, const Lowering& lowering) {
+  Flattener flattener(lowering);
+  return analysis::rewrite_with_facts(body, lowering.facts, [&](const Stmt& original, const Facts& here) {
+    const Stmt statement = map_exprs(original, [&](const Expr& whole) {
+      return rewrite(whole, [&](const Expr& expr) {
+        if (!expr->buffer) return expr;
+        const Element element = flattener(expr->element(), here);
+        return expr.is(Op::Load) ? load(element) : address_of(element);
+      });
+    });
+    return Block{map_elements(statement, [&](const Element& element) {
+      return statement->is<BulkCopy>() && is_global(element) ? element : flattener(element, here);
+    })};
+  });
+}
+
+// Rounding down costs nothing where nothing is negative.
+Expr cheaper(const Expr& expr, const Facts& here) {
+  const Expr result = map_operands(expr, [&](const Expr& operand) { return cheaper(operand, here); });
+  if ((!expr.is(Op::FloorDiv) && !expr.is(Op::FloorMod)) || result->op != expr->op) return result;
+  const bool divides = expr.is(Op::FloorDiv);
+  const DType type = expr->type;
+  if (const int64_t divisor = as_integer(expr[1]).value_or(0); is_power_of_two(divisor)) {
+    const Expr by = integer(divides ? std::countr_zero<uint64_t>(divisor) : divisor - 1, type);
+    return make(divides ? Op::Shr : Op::BitAnd, {result[0], by});
+  }
+  if (!analysis::is_index_type(type) || here.range(expr[0]).min < 0 || here.range(expr[1]).min < 0) return result;
+  const DType natural = type == DType::Int32 ? DType::UInt32 : DType::UInt64;
+  return cast(make(divides ? Op::TruncDiv : Op::TruncMod, {cast(result[0], natural), cast(result[1], natural)}), type);
+}
+
+class ScopeLowering {
+ public:
+  ScopeLowering(const Block& body, const Lowering& lowering) : lowering_(lowering) {
+    walk(body, [&](const Stmt& statement) {
+      if (const auto* barrier = statement->as<Barrier>(); barrier && barrier->kind == Barrier::Kind::Named) {
+        if (const std::optional<int64_t> id = as_integer(barrier->id)) std::erase(free_, *id);
+      }
+    });
+  }
+
+  Block run(const Block& block, Threads threads) {
+    Block result;
+    for (const Stmt& statement : block) {
+      const Location& where = statement->where;
+      if (const auto* work = statement->as<Distributed>()) {
+        append(result, run(work->body, threads));
+      } else if (const auto* scope = statement->as<ThreadScope>()) {
+        append(result, when(is_member(*scope, threads), run(scope->body, {scope->first, scope->count}), where));
+      } else if (statement->is<Barrier>() && statement->as<Barrier>()->kind == Barrier::Kind::Scope) {
+        result.push_back(stmt(barrier_of(threads, where), where));
+      } else {
+        result.push_back(map_blocks(statement, [&](const Block& inner) { return run(inner, threads); }));
+      }
+    }
+    return result;
+  }
+
+ private:
+  Expr is_member(const ThreadScope& scope, Threads outer) const {
+    // The branch between the roles has already chosen the consumers.
+    if (!lowering_.producer.empty()) return boolean(true);
+    const Var& thread = lowering_.thread();
+    const int end = scope.first + scope.count;
+    return (scope.first > outer.first ? scope.first <= thread : boolean(true)) &&
+           (end < outer.first + outer.count ? thread < end : boolean(true));
+  }
+
+  Barrier barrier_of(Threads threads, const Location& where) {
+    if (threads.count == lowering_.kernel.threads) return {};
+    if (threads.count <= warp_size) return {Barrier::Kind::Warp};
+    const auto index = static_cast<size_t>(std::find(named_.begin(), named_.end(), threads) - named_.begin());
+    if (index == named_.size()) named_.push_back(threads);
+    if (index >= free_.size())
+      fail(where,
+           "this kernel needs more than the 16 barriers that a block has\nhelp: use fewer different groups of threads");
+    return {Barrier::Kind::Named, free_[index], round_up(threads.count, warp_size)};
+  }
+
+  const Lowering& lowering_;
+  std::vector<int64_t> free_ = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  std::vector<Threads> named_;
+};
+
+}  // namespace
+
+Block flatten(const Block& body, Lowering& lowering) {
+  const Facts& facts = lowering.facts;
+  Block result = analysis::make_guards_explicit(analysis::simplify(body, facts), *lowering.source, facts);
+  result = split_nibbles(flatten_accesses(unroll_register_loops(result), lowering));
+  result = analysis::rewrite_with_facts(result, facts, [](const Stmt& statement, const Facts& here) {
+    return Block{map_exprs(statement, [&](const Expr& expr) { return cheaper(expr, here); })};
+  });
+  return analysis::remove_dead_code(ScopeLowering(result, lowering).run(result, {0, lowering.kernel.threads}));
+}
+
+}  // namespace tilewright::gpu

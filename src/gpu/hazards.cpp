@@ -1,0 +1,157 @@
+#include "gpu/hazards.h"
+
+#include <algorithm>
+#include <set>
+
+#include "gpu/tiles.h"
+#include "ir/traverse.h"
+
+namespace tilewright::gpu {
+
+using namespace ir;
+using analysis::Facts;
+using analysis::Linear;
+using analysis::Range;
+using analysis::Use;
+
+namespace {
+
+bool orders_itself(const Stmt& statement) {
+  return statement->is<Mbarrier>() ||
+         (statement->is<Barrier>() && statement->as<Barrier>()->kind == Barrier::Kind::Named);
+}
+
+bool lie_apart(const Touch& a, const Touch& b) {
+  for (size_t axis = 0; axis < a.access.element.indices.size(); ++axis) {
+    const Range first = a.facts.range(a.access.element.indices[axis]);
+    const Range second = b.facts.range(b.access.element.indices[axis]);
+    if (first.max < second.min || second.max < first.min) return true;
+  }
+  return false;
+}
+
+// The atoms whose values can be read back from the sum's, as each outweighs all the lighter ones together.
+Exprs readable_atoms(std::vector<Linear::Term> terms, const Facts& facts) {
+  std::sort(terms.begin(), terms.end(),
+            [](const auto& a, const auto& b) { return std::abs(a.factor) < std::abs(b.factor); });
+  Exprs atoms;
+  double reach = 0;
+  for (const Linear::Term& term : terms) {
+    const auto weight = static_cast<double>(std::abs(term.factor));
+    if (weight <= reach) return {};
+    const Range values = facts.range(term.atom);
+    reach += weight * (static_cast<double>(values.max) - static_cast<double>(values.min));
+    atoms.push_back(term.atom);
+  }
+  return atoms;
+}
+
+}  // namespace
+
+Hazards::Hazards(const Block& body, const Lowering& lowering)
+    : lowering_(lowering), uniformity_(body, lowering.thread()) {}
+
+std::vector<Touch> Hazards::touches(const Stmt& statement, const Facts& facts, Threads threads, bool nested) const {
+  std::vector<Touch> found;
+  const auto add = [&](const analysis::Access& access) {
+    const Storage& storage = access.element.storage();
+    const bool by_engine =
+        statement->is<BulkCopy>() && (is_global(access.element) || statement->as<BulkCopy>()->barrier);
+    if (storage->memory == Memory::Local || lowering_.read_only.contains(storage) || by_engine) return;
+    // Without implicit barriers, only the shared memory that lowering itself added is ordered.
+    if (!lowering_.function->options.implicit_barriers && !lowering_.overflow.contains(storage)) return;
+    found.push_back({access, facts, statement.get(), threads});
+  };
+  analysis::for_each_access(statement, add);
+  if (const auto* wait = statement->as<Await>()) {
+    for (const Buffer& buffer : wait->settles)
+      add({{buffer}, wait->queue == Queue::AsyncCopy ? Use::Write : Use::Read, false});
+  }
+  if (!nested) return found;
+
+  const auto* scope = statement->as<ThreadScope>();
+  const auto* work = statement->as<Distributed>();
+  for_each_block(statement, [&](const Block& block) {
+    Facts inner = statement->is<If>() ? facts : facts.inside(statement, block);
+    const bool self_ordered = scope && contains(block, orders_itself);
+    for (const Stmt& child : block) {
+      for (Touch& touch : touches(child, inner, scope ? Threads{scope->first, scope->count} : threads, true)) {
+        touch.self_ordered |= self_ordered;
+        touch.lands_later |= work && work->asynchronous && touch.access.writes();
+        found.push_back(std::move(touch));
+      }
+      inner.pass(child);
+    }
+  });
+  return found;
+}
+
+bool Hazards::share_bytes(const Storage& a, const Storage& b) const {
+  if (a == b) return true;
+  if (a->memory != b->memory) return false;
+  if (a->memory == Memory::Global) {
+    const auto& parameters = lowering_.function->parameters;
+    return std::count_if(parameters.begin(), parameters.end(), [&](const Parameter& p) {
+             return p.may_alias && p.tensor && (p.tensor->storage == a || p.tensor->storage == b);
+           }) == 2;
+  }
+  const auto& tiles = lowering_.kernel.shared;
+  const auto tile_of = [&](const Storage& storage) {
+    return *std::find_if(tiles.begin(), tiles.end(), [&](const SharedTile& tile) { return tile.storage == storage; });
+  };
+  const SharedTile first = tile_of(a);
+  const SharedTile second = tile_of(b);
+  return first.offset < second.offset + second.bytes && second.offset < first.offset + first.bytes;
+}
+
+// For two accesses with the same indices: whether the element tells which thread, or which round, touches it.
+bool Hazards::stays_in_one_thread(const Touch& earlier, const Touch& later) const {
+  const ExprSet shares = {lowering_.slot, lowering_.lane};
+  const auto roams = [&](const Expr& atom) {
+    return atom->reads || uses_any(atom, shares) || (earlier.changed && uses_any(atom, *earlier.changed));
+  };
+  Exprs of_thread;
+  for (const Expr& index : earlier.access.element.indices) {
+    std::vector<Linear::Term> terms = Linear::of(index).terms;
+    std::erase_if(terms, [&](const Linear::Term& term) { return !roams(term.atom) && !uniformity_.varies(term.atom); });
+    if (readable_atoms(terms, later.facts).empty()) continue;
+    for (const Expr& atom : readable_atoms(terms, earlier.facts)) {
+      if (same(atom, earlier.earlier_round)) return true;
+      if (!roams(atom)) of_thread.push_back(atom);
+    }
+  }
+
+  std::set<std::vector<int64_t>> seen;
+  const int end = std::max(earlier.threads.first + earlier.threads.count, later.threads.first + later.threads.count);
+  for (int thread = std::min(earlier.threads.first, later.threads.first); thread < end; ++thread) {
+    const ExprMap<Scalar> values = {{lowering_.thread(), {DType::Int32, thread}}};
+    std::vector<int64_t> key;
+    for (const Expr& atom : of_thread) key.push_back(evaluate(atom, values).value_or(Scalar{}).integer);
+    if (!seen.insert(key).second) return false;
+  }
+  return true;
+}
+
+bool Hazards::conflict(const Touch& earlier, const Touch& later) const {
+  const analysis::Access& a = earlier.access;
+  const analysis::Access& b = later.access;
+  if ((!a.writes() && !b.writes()) || (a.use == Use::Atomic && b.use == Use::Atomic)) return false;
+  if (earlier.self_ordered && later.self_ordered && earlier.threads != later.threads) return false;
+  if (!share_bytes(a.element.storage(), b.element.storage())) return false;
+  // The stages of a ring are kept apart by its waits.
+  const bool awaits_copies = later.statement->is<Await>() && b.writes();
+  if (earlier.lands_later || awaits_copies || (later.lands_later && earlier.statement->is<Await>() && a.writes()))
+    return false;
+  // A loop's own stores to global memory are taken to go to different places.
+  if (is_global(a.element) && earlier.statement == later.statement && a.use == Use::Write && b.use == Use::Write)
+    return false;
+
+  const bool comparable = a.single && b.single && a.element.storage() == b.element.storage() &&
+                          a.element.buffer->type == b.element.buffer->type &&
+                          same(a.element.buffer->shape, b.element.buffer->shape) &&
+                          same(a.element.buffer->strides, b.element.buffer->strides);
+  if (!comparable) return true;
+  return same(a.element.indices, b.element.indices) ? !stays_in_one_thread(earlier, later) : !lie_apart(earlier, later);
+}
+
+}  // namespace tilewright::gpu

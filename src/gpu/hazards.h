@@ -1,0 +1,39 @@
+// Whether two accesses to memory need a barrier between them.
+#pragma once
+
+#include "analysis/uniformity.h"
+#include "gpu/lowering.h"
+
+namespace tilewright::gpu {
+
+// An access, as made by all the threads of a scope.
+struct Touch {
+  analysis::Access access;
+  analysis::Facts facts;
+  const ir::StmtNode* statement;
+  Threads threads;
+  bool self_ordered = false;                   // its scope has mbarriers or named barriers of its own
+  bool lands_later = false;                    // an asynchronous copy, which counts as written where it is awaited
+  ir::Var earlier_round;                       // the variable of the loop whose back edge it has crossed, if any
+  std::shared_ptr<const ir::ExprSet> changed;  // and all that that loop declares
+};
+
+class Hazards {
+ public:
+  Hazards(const ir::Block& body, const Lowering& lowering);
+
+  // The accesses of a statement that could conflict with any, at any depth or only its own.
+  std::vector<Touch> touches(const ir::Stmt& statement, const analysis::Facts& facts, Threads threads,
+                             bool nested) const;
+  bool conflict(const Touch& earlier, const Touch& later) const;
+  const analysis::Uniformity& uniformity() const { return uniformity_; }
+
+ private:
+  bool share_bytes(const ir::Storage& a, const ir::Storage& b) const;
+  bool stays_in_one_thread(const Touch& earlier, const Touch& later) const;
+
+  const Lowering& lowering_;
+  analysis::Uniformity uniformity_;
+};
+
+}  // namespace tilewright::gpu

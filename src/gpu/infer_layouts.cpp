@@ -1,0 +1,314 @@
+#include <algorithm>
+#include <numeric>
+
+#include "analysis/simplify.h"
+#include "gpu/layouts.h"
+#include "gpu/tiles.h"
+#include "ir/traverse.h"
+
+namespace tilewright::gpu {
+
+using namespace ir;
+using analysis::Access;
+using layout::Fragment;
+
+namespace {
+
+// How one index of an access follows a loop's variable: as var * times / per, or not at all.
+struct Link {
+  int var = -1;
+  int64_t times = 1;
+  int64_t per = 1;
+};
+
+struct LoopSite {
+  Stmt statement;
+  Threads threads;
+  analysis::Facts inside;
+  std::vector<Access> fragments;  // writes first
+  std::vector<Access> memory;     // global first
+
+  const Parallel& loop() const { return *statement->as<Parallel>(); }
+  layout::Shape shape() const { return known(loop().extents); }
+  int64_t size() const { return known(product(loop().extents)); }
+};
+
+std::optional<Link> link_of(const Expr& index, int64_t extent, const LoopSite& site) {
+  const Parallel& loop = site.loop();
+  Link link;
+  for (int i = 0; i < loop.vars.size(); ++i) {
+    if (!uses(index, loop.vars[i])) continue;
+    if (link.var >= 0) return std::nullopt;
+    link.var = i;
+  }
+  if (link.var < 0) return index->reads ? std::nullopt : std::optional(link);
+
+  const Var& var = loop.vars[link.var];
+  if (index.is(Op::FloorDiv) && same(index[0], var) && as_integer(index[1]) > 0) {
+    link.per = known(index[1]);
+  } else if (const auto form = analysis::affine_in(index, var); form && form->stride > 0) {
+    link.times = form->stride;
+    if (!site.inside.proves(0 <= form->rest && form->rest < link.times)) return std::nullopt;
+  } else {
+    return std::nullopt;
+  }
+  return known(loop.extents[link.var]) * link.times == extent * link.per ? std::optional(link) : std::nullopt;
+}
+
+std::optional<std::vector<Link>> links_of(const Element& element, const LoopSite& site) {
+  std::vector<Link> links;
+  for (size_t axis = 0; axis < element.indices.size(); ++axis) {
+    const std::optional<Link> link = link_of(element.indices[axis], known(element.buffer->shape[axis]), site);
+    const auto repeats = [&](const Link& other) { return other.var >= 0 && other.var == link->var; };
+    if (!link || std::any_of(links.begin(), links.end(), repeats)) return std::nullopt;
+    links.push_back(*link);
+  }
+  return links;
+}
+
+// The layout that puts each element where the loop needs it.
+std::optional<Fragment> needed_by(const Fragment& loop, const Element& element, const LoopSite& site) {
+  constexpr int64_t most_copies = 64;
+  const std::optional<std::vector<Link>> links = links_of(element, site);
+  if (!links) return std::nullopt;
+  std::optional<Fragment> scaled = loop;
+  std::vector<int> axes;
+  for (const Link& link : *links) {
+    axes.push_back(link.var);
+    if (scaled && link.times > 1) scaled = scaled->refined(link.var, link.times);
+    if (scaled && link.per > 1) scaled = scaled->coarsened(link.var, link.per);
+  }
+  if (!scaled) return std::nullopt;
+  Fragment result = scaled->with_axes(axes, known(element.buffer->shape));
+  return result.slots() <= std::max(scaled->slots(), most_copies) ? std::optional(result) : std::nullopt;
+}
+
+// A layout for the loop under which each iteration runs where the element is.
+std::optional<Fragment> following(const Fragment& held, const Element& element, const LoopSite& site) {
+  const std::optional<std::vector<Link>> links = links_of(element, site);
+  std::optional<Fragment> scaled = held.reshaped(known(element.buffer->shape));
+  if (!links) return std::nullopt;
+  std::vector<int> axes(site.loop().vars.size(), -1);
+  for (int axis = 0; axis < links->size(); ++axis) {
+    const Link& link = (*links)[axis];
+    if (link.var >= 0) axes[link.var] = axis;
+    if (scaled && link.times > 1) scaled = scaled->coarsened(axis, link.times);
+    if (scaled && link.per > 1) scaled = scaled->refined(axis, link.per);
+  }
+  return scaled ? std::optional(scaled->extended(axes, site.shape())) : std::nullopt;
+}
+
+class Inference {
+ public:
+  Inference(const Block& body, Lowering& lowering) : lowering_(lowering) {
+    collect(body, lowering.facts);
+    // Large loops choose first, and the rows and columns that they use follow.
+    std::stable_sort(open_.begin(), open_.end(), [](const auto& a, const auto& b) { return a.size() > b.size(); });
+  }
+
+  void run() {
+    for (size_t i = open_.size(); i-- > 0;) {
+      const LoopSite& site = open_[i];
+      if (site.loop().placement)
+        settle(i, placed(*site.loop().placement, site.shape(), site.threads, site.statement->where));
+    }
+    while (!open_.empty()) {
+      follow_reductions();
+      if (!follow_a_fragment()) settle(0, free_choice(open_[0]));
+    }
+    for (const auto& [buffer, threads] : all_) {
+      const int last = static_cast<int>(buffer->rank()) - 1;
+      if (!is_reduced_into(buffer->storage))
+        home(buffer->storage, Fragment::coalesced(known(buffer->shape), threads.count, last, 1, last), threads);
+      follow_reductions();
+    }
+    // Those whose source will have to move.
+    for (const auto& [buffer, threads] : all_)
+      home(buffer->storage, Fragment::replicated(known(buffer->shape), threads.count), threads);
+  }
+
+ private:
+  void collect(const Block& block, analysis::Facts facts) {
+    for (const Stmt& statement : block) {
+      const Threads threads = lowering_.threads(facts);
+      if (const auto* loop = statement->as<Parallel>()) {
+        collect_loop({statement, threads, facts.inside(statement, loop->body)});
+        continue;
+      }
+      if (statement->is<Reduce>()) reductions_.push_back(statement);
+      analysis::for_each_access(statement, [&](const Access& access) {
+        if (is_fragment(access.element)) note(access, threads);
+      });
+      for_each_block(statement, [&](const Block& inner) { collect(inner, facts.inside(statement, inner)); });
+      facts.pass(statement);
+    }
+  }
+
+  void collect_loop(LoopSite site) {
+    for (Access& access : accesses_in(site.loop().body)) {
+      if (is_fragment(access.element)) {
+        note({access.element, access.use, false}, site.threads);
+        site.fragments.insert(access.writes() ? site.fragments.begin() : site.fragments.end(), access);
+      } else if (access.element.buffer->memory() != Memory::Local) {
+        site.memory.insert(is_global(access.element) ? site.memory.begin() : site.memory.end(), access);
+      }
+    }
+    open_.push_back(std::move(site));
+  }
+
+  void note(const Access& access, Threads threads) {
+    constexpr int64_t small = 16;
+    const Buffer& buffer = access.element.buffer;
+    for (const auto& [annotated, placement] : lowering_.source->placements) {
+      if (annotated->storage != buffer->storage || lowering_.fragments.contains(buffer->storage)) continue;
+      home(buffer->storage, placed(placement, known(annotated->shape), threads, buffer->storage->declared), threads);
+    }
+    // Code outside parallel loops needs an element in every thread.
+    const bool everywhere = access.single && !uses(offset_of(access.element), lowering_.thread());
+    if (everywhere && known(product(buffer->shape)) <= small && threads.count == lowering_.source->thread_count()) {
+      home(buffer->storage, Fragment::replicated(known(buffer->shape), threads.count), threads);
+    }
+    all_.emplace_back(buffer, threads);
+  }
+
+  static Fragment placed(const Placement& placement, const layout::Shape& shape, Threads threads,
+                         const Location& where) {
+    for (const int first : {0, threads.first}) {
+      const auto layout = layout::fit(shape, threads.count, placement.indices, placement.replica, placement.replicas,
+                                      placement.thread - first);
+      if (layout) return *layout;
+    }
+    fail(where,
+         "this layout does not split the thread index into digits of the element's indices\n"
+         "help: build the thread from `//`, `%`, `*` and `+` so that it stays below the thread count, or leave the "
+         "layout out");
+  }
+
+  void home(const Storage& storage, const Fragment& layout, Threads threads) {
+    lowering_.fragments.emplace(storage, FragmentHome{layout, threads});
+  }
+
+  const Fragment* held(const Element& element, Threads threads) const {
+    const auto found = lowering_.fragments.find(element.storage());
+    return found != lowering_.fragments.end() && found->second.threads == threads ? &found->second.layout : nullptr;
+  }
+
+  void settle(size_t index, const Fragment& layout) {
+    const LoopSite& site = open_[index];
+    lowering_.loops.insert_or_assign(site.loop().vars[0], layout);
+    for (const Access& access : site.fragments) {
+      if (lowering_.fragments.contains(access.element.storage()) || is_reduced_into(access.element.storage())) continue;
+      if (const auto needed = needed_by(layout, access.element, site))
+        home(access.element.storage(), *needed, site.threads);
+    }
+    open_.erase(open_.begin() + static_cast<ptrdiff_t>(index));
+  }
+
+  bool is_reduced_into(const Storage& storage) const {
+    return std::any_of(reductions_.begin(), reductions_.end(),
+                       [&](const Stmt& s) { return s->as<Reduce>()->target.storage() == storage; });
+  }
+
+  void follow_reductions() {
+    for (const Stmt& statement : reductions_) {
+      const Reduce& reduce = *statement->as<Reduce>();
+      const auto source = lowering_.fragments.find(reduce.source.storage());
+      if (source == lowering_.fragments.end() || lowering_.fragments.contains(reduce.target.storage())) continue;
+      std::vector<int> axes(reduce.source.extents.size());
+      std::iota(axes.begin(), axes.end(), 0);
+      axes[reduce.axis] = -1;
+      if (const auto layout = source->second.layout.reshaped(reduce.source.extents)) {
+        home(reduce.target.storage(), layout->with_axes(axes, reduce.target.extents), source->second.threads);
+      }
+    }
+  }
+
+  // Settles the largest loop that runs over all of a fragment with a layout.
+  bool follow_a_fragment() {
+    for (size_t i = 0; i < open_.size(); ++i) {
+      for (const Access& access : open_[i].fragments) {
+        const Fragment* layout = held(access.element, open_[i].threads);
+        if (!layout || !covers(open_[i].loop(), access.element) || waits_for_a_larger(i, access)) continue;
+        if (const auto result = following(*layout, access.element, open_[i])) return settle(i, *result), true;
+      }
+    }
+    return false;
+  }
+
+  // A loop that only reads the fragment should not decide for one that a larger loop has yet to ask for.
+  bool waits_for_a_larger(size_t index, const Access& access) const {
+    const Access& written = open_[index].fragments[0];
+    if (access.writes() || !written.writes()) return false;
+    for (size_t i = 0; i < index && open_[i].size() > open_[index].size(); ++i) {
+      const auto shares = [&](const Access& other) { return other.element.storage() == written.element.storage(); };
+      const bool reduces = is_reduced_into(access.element.storage());
+      if (!reduces && std::any_of(open_[i].fragments.begin(), open_[i].fragments.end(), shares)) return true;
+    }
+    return false;
+  }
+
+  Fragment free_choice(const LoopSite& site) const {
+    const Fragment fresh =
+        Fragment::coalesced(site.shape(), site.threads.count, inner_axis(site), vector_width(site), reduced_axis(site));
+    for (const Access& access : site.fragments) {
+      const Fragment* layout = held(access.element, site.threads);
+      if (!layout || needed_by(fresh, access.element, site) == *layout) continue;
+      const std::optional<Fragment> result = following(*layout, access.element, site);
+      if (!result || layout->replicas() == site.threads.count) continue;
+      if (access.writes() || result->slots() <= 2 * fresh.slots()) return *result;
+    }
+    return fresh;
+  }
+
+  int reduced_axis(const LoopSite& site) const {
+    for (const Stmt& statement : reductions_) {
+      const Reduce& reduce = *statement->as<Reduce>();
+      layout::Shape shape = reduce.source.extents;
+      const auto axis =
+          std::count_if(shape.begin(), shape.begin() + reduce.axis, [](int64_t extent) { return extent > 1; });
+      std::erase(shape, 1);
+      if (shape == site.shape() && axis < shape.size()) return static_cast<int>(axis);
+    }
+    return inner_axis(site);
+  }
+
+  // The variable that runs along memory.
+  static int inner_axis(const LoopSite& site) {
+    const std::vector<Var>& vars = site.loop().vars;
+    for (const Access& access : site.memory) {
+      for (int i = static_cast<int>(vars.size()) - 1; i >= 0 && !access.element.indices.empty(); --i) {
+        const std::optional<analysis::Affine> form = analysis::affine_in(access.element.indices.back(), vars[i]);
+        if (form && form->stride == 1 && known(site.loop().extents[i]) > 1) return i;
+      }
+    }
+    return static_cast<int>(vars.size()) - 1;
+  }
+
+  // Enough for 16-byte accesses, in this loop and in those that are likely to follow it.
+  int64_t vector_width(const LoopSite& site) const {
+    int narrowest = 64;
+    int widest = 0;
+    for (const LoopSite& other : open_) {
+      if (&other != &site && (other.size() != site.size() || other.fragments.empty() || site.fragments.empty()))
+        continue;
+      for (const Access& access : other.memory) {
+        const Element& element = access.element;
+        if (element.indices.empty() || !uses(element.indices.back(), other.loop().vars[inner_axis(other)])) continue;
+        narrowest = std::min(narrowest, bits(element.buffer->type));
+        widest = std::max(widest, bits(element.buffer->type));
+      }
+    }
+    return widest == 0 ? 1 : std::max(128 / widest, std::min(128 / narrowest, 8));
+  }
+
+  Lowering& lowering_;
+  std::vector<LoopSite> open_;
+  Block reductions_;
+  std::vector<std::pair<Buffer, Threads>> all_;
+};
+
+}  // namespace
+
+void infer_layouts(const Block& body, Lowering& lowering) { Inference(body, lowering).run(); }
+
+}  // namespace tilewright::gpu

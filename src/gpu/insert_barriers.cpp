@@ -1,0 +1,203 @@
+#include <algorithm>
+
+#include "gpu/hazards.h"
+#include "gpu/passes.h"
+#include "gpu/tiles.h"
+#include "ir/traverse.h"
+
+namespace tilewright::gpu {
+
+using namespace ir;
+using analysis::Facts;
+
+namespace {
+
+// The accesses made since the last barrier.
+using Unordered = std::vector<Touch>;
+
+bool merge(Unordered& into, const Unordered& more) {
+  const size_t before = into.size();
+  for (const Touch& touch : more) {
+    const auto repeats = [&](const Touch& other) {
+      return other.statement == touch.statement && other.access.use == touch.access.use &&
+             same(other.earlier_round, touch.earlier_round) && other.changed == touch.changed &&
+             other.access.element.buffer == touch.access.element.buffer &&
+             same(other.access.element.indices, touch.access.element.indices);
+    };
+    if (std::none_of(into.begin(), into.end(), repeats)) into.push_back(touch);
+  }
+  return into.size() > before;
+}
+
+class BarrierInserter {
+ public:
+  BarrierInserter(const Block& body, const Lowering& lowering) : hazards_(body, lowering) {}
+
+  // Puts a statement that reads and writes one storage in two, so that a barrier can go between.
+  Block separate_updates(const Block& block) const {
+    Block result;
+    for (Stmt statement : block) {
+      const auto* store = statement->as<Store>();
+      if (store && is_shared(store->target) &&
+          analysis::effects_of(statement).reads.contains(store->target.storage())) {
+        const Var value = variable("value", store->value->type);
+        result.push_back(stmt(Let{value, store->value}, statement->where));
+        statement = stmt(Store{store->target, value}, statement->where);
+      }
+      result.push_back(is_indivisible(statement) ? statement : map_blocks(statement, [&](const Block& inner) {
+        return separate_updates(inner);
+      }));
+    }
+    return result;
+  }
+
+  struct Scope {
+    Threads threads;
+    bool self_ordered = false;
+  };
+
+  // `escaped` gathers what is unordered where a Jump leaves.
+  Block run(const Block& block, Facts facts, Scope scope, Unordered& unordered, Unordered& escaped) const {
+    Block result;
+    for (const Stmt& statement : block) {
+      const bool indivisible = is_indivisible(statement);
+      const Unordered all = touches(statement, facts, scope, true);
+      const Unordered own = indivisible ? all : touches(statement, facts, scope, false);
+      if (needs_barrier_before(statement, unordered, all)) {
+        result.push_back(stmt(Barrier{}, statement->where));
+        pass_barrier(unordered, scope);
+      }
+      merge(unordered, own);
+      if (const auto* barrier = statement->as<Barrier>();
+          barrier && (barrier->kind == Barrier::Kind::Scope || barrier->kind == Barrier::Kind::Grid)) {
+        pass_barrier(unordered, scope);
+      }
+      if (indivisible && analysis::jumps_out({statement})) merge(escaped, unordered);
+      result.push_back(indivisible ? statement : descend(statement, facts, scope, unordered, escaped));
+      facts.pass(statement);
+    }
+    return result;
+  }
+
+ private:
+  // No barrier can go inside it.
+  bool is_indivisible(const Stmt& statement) const {
+    if (const auto* loop = statement->as<For>(); loop && loop->kind == LoopKind::Vectorized) return true;
+    return !statement->is<If, For, Loop, ThreadScope>() || hazards_.uniformity().diverges(statement);
+  }
+
+  Unordered touches(const Stmt& statement, const Facts& facts, Scope scope, bool nested) const {
+    Unordered found = hazards_.touches(statement, facts, scope.threads, nested);
+    for (Touch& touch : found) touch.self_ordered |= scope.self_ordered;
+    return found;
+  }
+
+  static void pass_barrier(Unordered& unordered, Scope scope) {
+    std::erase_if(unordered, [&](const Touch& touch) { return scope.threads.contains(touch.threads); });
+  }
+
+  // A barrier before a loop or branch serves all of it. A scope orders its own threads within.
+  bool needs_barrier_before(const Stmt& statement, const Unordered& unordered, const Unordered& coming) const {
+    const auto* inner = statement->as<ThreadScope>();
+    return std::any_of(unordered.begin(), unordered.end(), [&](const Touch& earlier) {
+      if (inner && Threads{inner->first, inner->count}.contains(earlier.threads)) return false;
+      return std::any_of(coming.begin(), coming.end(),
+                         [&](const Touch& later) { return hazards_.conflict(earlier, later); });
+    });
+  }
+
+  Stmt descend(const Stmt& statement, const Facts& facts, Scope scope, Unordered& unordered, Unordered& escaped) const {
+    if (const auto* inner = statement->as<ThreadScope>()) {
+      const Unordered all = touches(statement, facts, scope, true);
+      const Scope narrower{{inner->first, inner->count}, !all.empty() && all[0].self_ordered};
+      Unordered inside = unordered;
+      std::erase_if(inside, [&](const Touch& touch) { return !narrower.threads.contains(touch.threads); });
+      merge(unordered, all);
+      return map_blocks(statement, [&](const Block& body) {
+        return run(body, facts.inside(statement, body), narrower, inside, escaped);
+      });
+    }
+    Unordered after;
+    const Stmt result = map_blocks(statement, [&](const Block& body) {
+      const Facts inner = facts.inside(statement, body);
+      if (statement->is<If>()) {
+        Unordered state = unordered;
+        Block ordered = run(body, inner, scope, state, escaped);
+        merge(after, state);
+        return ordered;
+      }
+      merge(after, unordered);
+      return run_loop(statement, body, inner, scope, after);
+    });
+    unordered = after;
+    return result;
+  }
+
+  // Goes round until the back edge brings nothing new.
+  Block run_loop(const Stmt& loop, const Block& body, const Facts& facts, Scope scope, Unordered& after) const {
+    const auto changed = std::make_shared<const ExprSet>(declared_in({loop}));
+    Unordered carried;
+    while (true) {
+      Unordered state = carried;
+      Unordered escaped;
+      Block ordered = run(body, facts, scope, state, escaped);
+      merge(state, escaped);
+      Unordered leaving = state;
+      for (Touch& touch : state) {
+        touch.earlier_round = loop->is<For>() ? loop->as<For>()->var : Var();
+        touch.changed = changed;
+      }
+      if (merge(carried, state)) continue;
+      merge(after, leaving);
+      return ordered;
+    }
+  }
+
+  Hazards hazards_;
+};
+
+// Tensor cores and the copy engine see ordinary writes to shared memory only after a fence in the writing thread.
+Block fence_writes(const Block& block, const analysis::StorageSet& tiles) {
+  const auto is_tile = [&](const Buffer& buffer) { return tiles.contains(buffer->storage); };
+  Block result;
+  for (const Stmt& statement : block) {
+    const auto* work = statement->as<Distributed>();
+    const auto* wait = statement->as<Await>();
+    const bool whole = work || statement->is<Store, Atomic, Call>();
+    result.push_back(whole ? statement
+                           : map_blocks(statement, [&](const Block& inner) { return fence_writes(inner, tiles); }));
+    const bool landed =
+        wait && wait->queue == Queue::AsyncCopy && std::any_of(wait->settles.begin(), wait->settles.end(), is_tile);
+    if (landed ||
+        (whole && !(work && work->asynchronous) && analysis::effects_of(statement).writes.intersects(tiles))) {
+      result.push_back(stmt(Fence{Fence::Kind::AsyncProxy}, statement->where));
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+Block insert_barriers(const Block& body, Lowering& lowering) {
+  analysis::StorageSet read_in_background;
+  walk(body, [&](const Stmt& statement) {
+    if (!statement->is<Wgmma, BulkCopy>()) return;
+    for_each_element(statement, [&](const Element& element) {
+      if (is_shared(element)) read_in_background.insert(element.storage());
+    });
+  });
+  Block result = read_in_background.empty() ? body : fence_writes(body, read_in_background);
+
+  result = BarrierInserter(result, lowering).separate_updates(result);
+  Unordered unordered;
+  Unordered escaped;
+  result = BarrierInserter(result, lowering)
+               .run(result, lowering.facts, {lowering.threads(lowering.facts)}, unordered, escaped);
+  walk(result, [&](const Stmt& statement) {
+    if (statement->is<Barrier>() && statement->as<Barrier>()->kind == Barrier::Kind::Scope)
+      lowering.remark(Remark::Kind::Choice, statement->where, "barrier");
+  });
+  return result;
+}
+
+}  // namespace tilewright::gpu

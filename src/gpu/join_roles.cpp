@@ -1,0 +1,91 @@
+#include <algorithm>
+
+#include "gpu/passes.h"
+#include "ir/traverse.h"
+#include "support/text.h"
+
+namespace tilewright::gpu {
+
+using namespace ir;
+
+namespace {
+
+constexpr int registers_per_processor = 65536;
+constexpr int most_registers = 240;
+
+// A guess: the operands of products are all live at once, and the rest needs a few dozen.
+int registers_wanted(const Block& body) {
+  analysis::StorageSet operands;
+  walk(body, [&](const Stmt& statement) {
+    if (const auto* wgmma = statement->as<Wgmma>())
+      operands.insert(wgmma->c.storage()), operands.insert(wgmma->a.start.storage());
+    if (const auto* mma = statement->as<Mma>()) operands.insert(mma->c.storage()), operands.insert(mma->b.storage());
+  });
+  int64_t bytes = 0;
+  for (const Storage& storage : operands) bytes += storage->memory == Memory::Local ? bytes_of(storage) : 0;
+  return static_cast<int>(bytes / 4) + 56;
+}
+
+struct RegisterSplit {
+  int at_launch;
+  int producer;
+  int consumer;
+};
+
+RegisterSplit split_registers(int consumers, int blocks, int wanted) {
+  const int threads = consumers + warpgroup_size;
+  const int at_launch = registers_per_processor / blocks / threads / 8 * 8;
+  const auto left = [&](int producer) {
+    return std::min((at_launch * threads - producer * warpgroup_size) / consumers / 8 * 8, most_registers);
+  };
+  const int producer = left(40) >= wanted + 16 ? 40 : 24;
+  return {at_launch, producer, left(producer)};
+}
+
+}  // namespace
+
+Block join_roles(const Block& body, Lowering& lowering) {
+  const Location& where = lowering.source->where;
+  const Var& thread = lowering.thread();
+  const int consumers = lowering.source->thread_count();
+  Kernel& kernel = lowering.kernel;
+  kernel.threads = consumers;
+  kernel.min_blocks_per_processor = lowering.source->min_blocks_per_processor;
+  if (contains(body, [](const Stmt& s) { return s->is<SetRegisters>(); })) kernel.min_blocks_per_processor = 1;
+
+  Block result;
+  if (!lowering.producer.empty() || contains(body, [](const Stmt& s) { return s->is<Wgmma>(); })) {
+    result.push_back(stmt(WarpOp{WarpOp::Kind::Shuffle, lowering.warpgroup, thread / warpgroup_size, 0}, where));
+  }
+  if (lowering.producer.empty()) return append(result, body), result;
+
+  kernel.threads += warpgroup_size;
+  const int wanted = registers_wanted(body);
+  constexpr int64_t reserved_bytes = 1024;
+  int blocks = static_cast<int>(
+      std::min<int64_t>((lowering.chip.shared_bytes() + reserved_bytes) / (kernel.shared_bytes + reserved_bytes), 3));
+  while (blocks > 1 && (blocks * kernel.threads > 2048 || split_registers(consumers, blocks, wanted).consumer < wanted))
+    --blocks;
+  kernel.min_blocks_per_processor = std::max(blocks, 1);
+
+  Block producer = when(eq(thread, consumers), lowering.producer, where);
+  Block consumer = {stmt(ThreadScope{0, consumers, body}, where)};
+  if (const RegisterSplit split = split_registers(consumers, kernel.min_blocks_per_processor, wanted);
+      split.consumer > split.at_launch) {
+    producer.insert(producer.begin(), stmt(SetRegisters{split.producer, false}, where));
+    consumer.insert(consumer.begin(), stmt(SetRegisters{split.consumer, true}, where));
+    lowering.remark(Remark::Kind::Choice, where,
+                    concat("the producer keeps ", split.producer, " registers, and consumers get ", split.consumer));
+  }
+  Block setup = lowering.setup;
+  setup.push_back(stmt(Fence{Fence::Kind::BarrierInit}, where));
+  append(result, {stmt(If{eq(thread, 0), setup}, where), stmt(Barrier{}, where),
+                  stmt(If{eq(lowering.warpgroup, consumers / warpgroup_size), producer, consumer}, where)});
+
+  ir::Kernel wider = *lowering.source;
+  wider.threads = {kernel.threads, 1, 1};
+  lowering.facts = analysis::Facts(*lowering.function, wider, lowering.assumptions);
+  return result;
+}
+
+}  // namespace tilewright::gpu

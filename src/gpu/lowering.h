@@ -1,0 +1,90 @@
+// What the passes know about the kernel being lowered, and what they decide for it.
+#pragma once
+
+#include "analysis/effects.h"
+#include "analysis/facts.h"
+#include "gpu/kernel.h"
+#include "layout/fragment.h"
+#include "layout/swizzle.h"
+
+namespace tilewright::gpu {
+
+constexpr int warp_size = 32;
+constexpr int warpgroup_size = 128;
+
+template <class Value>
+using StorageMap = std::unordered_map<ir::Storage, Value>;
+
+// The threads of a scope.
+struct Threads {
+  int first;
+  int count;
+
+  bool operator==(const Threads&) const = default;
+  bool contains(Threads other) const { return other.first >= first && other.first + other.count <= first + count; }
+};
+
+struct FragmentHome {
+  layout::Fragment layout;
+  Threads threads;
+
+  bool operator==(const FragmentHome&) const = default;
+};
+
+// How the warps of a scope tile an accumulator. Any that are left over repeat the work.
+struct WarpGrid {
+  int rows;
+  int columns;
+};
+
+// The uses of shared memory that the planner may give up.
+struct Plan {
+  bool producer = true;
+  bool persistent = true;
+  bool stage_stores = true;
+  int outer_stages = 2;  // of a tile that the producer loads once for each turn of a persistent block
+  int most_stages = 64;
+};
+
+struct Lowering {
+  Lowering(const ir::Function& function, const ir::Kernel& source, const Program& program, ir::Assumptions assumptions);
+
+  const ir::Function* function;
+  const ir::Kernel* source;
+  Chip chip;
+  ir::Var processors;
+  ir::Assumptions assumptions;
+  analysis::Facts facts;           // on entry
+  analysis::StorageSet read_only;  // global storages that nothing writes while the kernel runs
+  Plan plan;
+
+  ir::Var warpgroup;  // thread / 128, in a form that the device compiler knows to be the same across a warp
+  ir::Var slot;       // the loops over a thread's share of any tile operation: runs,
+  ir::Var lane;       // and the elements of a run
+
+  StorageMap<FragmentHome> fragments;
+  ir::ExprMap<layout::Fragment> loops;  // by a parallel loop's first variable
+  StorageMap<WarpGrid> accumulators;
+  StorageMap<layout::Swizzle> swizzles;
+  analysis::StorageSet overflow;  // shared storages that stand in for fragments
+
+  ir::Block setup;             // run by the whole block before the roles part
+  ir::Block producer;          // run by one thread of an added warpgroup
+  analysis::StorageSet rings;  // the tiles that it fills
+  ir::Var turn;                // the variable of the persistent loop, if there is one
+  ir::Var turns;               // and its extent
+
+  Kernel kernel;  // the result, as far as it is known
+
+  const ir::Var& thread() const { return source->thread; }
+  // The scope of a tile operation at which `here` holds.
+  Threads threads(const analysis::Facts& here) const;
+  // The thread's index within its scope.
+  ir::Expr rank_in(Threads threads) const { return thread() - threads.first; }
+  // Whether the storage is known to start at a multiple of 16 bytes.
+  bool is_aligned(const ir::Storage& storage) const;
+  bool is_parameter(const ir::Storage& storage) const;
+  void remark(Remark::Kind kind, const Location& where, std::string text);
+};
+
+}  // namespace tilewright::gpu

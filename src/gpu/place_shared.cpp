@@ -1,0 +1,130 @@
+#include <algorithm>
+#include <limits>
+
+#include "gpu/passes.h"
+#include "gpu/tiles.h"
+#include "ir/traverse.h"
+#include "support/numbers.h"
+
+namespace tilewright::gpu {
+
+using namespace ir;
+
+namespace {
+
+// Statements are numbered in the order that they are written.
+struct Life {
+  Storage storage;
+  int begin;
+  int end;
+  size_t depth = 0;  // the number of loops around its Allocate, which start it afresh
+
+  bool overlaps(const Life& other) const { return begin <= other.end && other.begin <= end; }
+};
+constexpr int forever = std::numeric_limits<int>::max();
+
+class Lifetimes {
+ public:
+  explicit Lifetimes(const Block& body) {
+    // The copy engine works on in the background, past any Allocate.
+    walk(body, [&](const Stmt& statement) {
+      if (const auto* copy = statement->as<BulkCopy>()) in_background_.insert(copy->shared.storage());
+    });
+    scan(body);
+  }
+
+  Life& of(const Storage& storage) {
+    const auto [found, added] = index_.emplace(storage, lives.size());
+    if (added) lives.push_back({storage, forever, 0});
+    return lives[found->second];
+  }
+
+  std::vector<Life> lives;
+
+ private:
+  struct OpenLoop {
+    int begin;
+    std::vector<Storage> spanned;
+  };
+
+  void touch(const Storage& storage) {
+    if (storage->memory != Memory::Shared) return;
+    Life& life = of(storage);
+    const bool outlives_a_round = life.depth < loops_.size();
+    life.begin = std::min(life.begin, outlives_a_round ? loops_[life.depth].begin : now_);
+    life.end = std::max(life.end, now_);
+    if (outlives_a_round) loops_[life.depth].spanned.push_back(storage);
+  }
+
+  void scan(const Block& block) {
+    for (const Stmt& statement : block) {
+      ++now_;
+      if (const auto* allocation = statement->as<Allocate>();
+          allocation && allocation->buffer->memory() == Memory::Shared) {
+        if (!in_background_.contains(allocation->buffer->storage))
+          of(allocation->buffer->storage).depth = loops_.size();
+      }
+      analysis::for_each_access(statement, [&](const analysis::Access& access) { touch(access.element.storage()); });
+      if (const auto* wait = statement->as<Await>()) {
+        for (const Buffer& buffer : wait->settles) touch(buffer->storage);
+      }
+      if (const auto* operation = statement->as<Mbarrier>())
+        of(operation->barrier.storage()) = {operation->barrier.storage(), 0, forever};
+
+      // The accesses of one tile operation are all at once.
+      const bool spans = statement->is<For, Loop, Distributed>();
+      if (spans) loops_.push_back({now_});
+      for_each_block(statement, [&](const Block& inner) { scan(inner); });
+      if (!spans) continue;
+      for (const Storage& storage : loops_.back().spanned) of(storage).end = std::max(of(storage).end, now_);
+      loops_.pop_back();
+    }
+  }
+
+  analysis::StorageSet in_background_;
+  StorageMap<size_t> index_;
+  std::vector<OpenLoop> loops_;
+  int now_ = 0;
+};
+
+int64_t alignment(const Storage& storage, const Lowering& lowering) {
+  const auto swizzle = lowering.swizzles.find(storage);
+  if (swizzle != lowering.swizzles.end()) return int64_t{8} * swizzle->second.bytes;
+  return lowering.kernel.maps.empty() ? 16 : 128;
+}
+
+}  // namespace
+
+Block place_shared(const Block& body, Lowering& lowering) {
+  Lifetimes lifetimes(body);
+  for (const Storage& ring : lowering.rings) lifetimes.of(ring).begin = 0;
+  // Where threads order themselves, the order of the statements says nothing.
+  const bool reuse = lowering.function->options.implicit_barriers && !analysis::jumps_out(body) &&
+                     !contains(body, [](const Stmt& s) { return s->is<ThreadScope, Call>(); });
+  std::vector<Life>& lives = lifetimes.lives;
+  std::erase_if(lives, [](const Life& life) { return life.begin == forever; });
+  std::stable_sort(lives.begin(), lives.end(),
+                   [](const Life& a, const Life& b) { return bytes_of(a.storage) > bytes_of(b.storage); });
+
+  std::vector<SharedTile>& tiles = lowering.kernel.shared;
+  for (const Life& life : lives) {
+    SharedTile tile{life.storage, 0, bytes_of(life.storage), variable("position")};
+    for (size_t i = 0; i < tiles.size(); ++i) {
+      const bool meets = tile.offset < tiles[i].offset + tiles[i].bytes && tiles[i].offset < tile.offset + tile.bytes;
+      if (!meets || (reuse && !life.overlaps(lives[i]))) continue;
+      tile.offset = round_up(tiles[i].offset + tiles[i].bytes, alignment(life.storage, lowering));
+      i = -1;  // and look at them all again
+    }
+    const auto swizzle = lowering.swizzles.find(life.storage);
+    tile.element =
+        swizzle == lowering.swizzles.end() ? tile.position : swizzle->second.offset(tile.position, life.storage->type);
+    lowering.kernel.shared_bytes = std::max(lowering.kernel.shared_bytes, tile.offset + tile.bytes);
+    tiles.push_back(tile);
+  }
+  return rewrite(body, [](const Stmt& statement) {
+    const bool placed = statement->is<Allocate>() && statement->as<Allocate>()->buffer->memory() == Memory::Shared;
+    return placed ? Block{} : Block{statement};
+  });
+}
+
+}  // namespace tilewright::gpu

@@ -1,0 +1,148 @@
+#include <algorithm>
+
+#include "gpu/bulk_copy.h"
+#include "gpu/passes.h"
+#include "gpu/products.h"
+#include "gpu/tiles.h"
+#include "ir/traverse.h"
+
+namespace tilewright::gpu {
+
+using namespace ir;
+using analysis::Facts;
+
+namespace {
+
+class Stager {
+ public:
+  Stager(const Block& body, Lowering& lowering) : lowering_(lowering), accesses_(accesses_in(body)) {}
+
+  Block run(const Block& block, Facts facts) {
+    Block result;
+    for (const Stmt& statement : block) {
+      if (const auto* loop = statement->as<Parallel>()) {
+        append(result, stage(*loop, statement->where, facts).value_or(Block{statement}));
+      } else if (statement->is<Loop, ThreadScope>()) {
+        result.push_back(statement);
+      } else {
+        if (statement->is<For>()) rounds_.push_back(statement->as<For>()->var);
+        result.push_back(
+            map_blocks(statement, [&](const Block& inner) { return run(inner, facts.inside(statement, inner)); }));
+        if (statement->is<For>()) rounds_.pop_back();
+      }
+      facts.pass(statement);
+    }
+    return result;
+  }
+
+ private:
+  // A bulk store is not ordered against the block's other accesses to its tensor, so there must be none that could
+  // tell.
+  bool is_alone(const Element& target, bool add) const {
+    const auto others = std::count_if(accesses_.begin(), accesses_.end(), [&](const analysis::Access& access) {
+      return access.element.storage() == target.storage() && !(add && access.use == analysis::Use::Atomic);
+    });
+    const auto moves_on = [&](const Var& round) { return uses(offset_of(target), round); };
+    const auto& parameters = lowering_.function->parameters;
+    if (std::any_of(parameters.begin(), parameters.end(), [](const Parameter& p) { return p.may_alias; })) return false;
+    return add ? others == 0 : others == 1 && std::all_of(rounds_.begin(), rounds_.end(), moves_on);
+  }
+
+  std::optional<Block> stage(const Parallel& loop, const Location& where, const Facts& here) {
+    const Stmt sole = sole_statement(loop);
+    const auto* store = sole ? sole->as<Store>() : nullptr;
+    const auto* sum = sole ? sole->as<Atomic>() : nullptr;
+    if (!store && !sum) return std::nullopt;
+    const Element& target = store ? store->target : sum->target;
+    const Expr& value = store ? store->value : sum->value;
+    const DType type = target.buffer->type;
+    if (!is_global(target) || !is_alone(target, sum != nullptr) || offset_of(target)->reads) return std::nullopt;
+    if (!here.divides(128 / bits(type), target.buffer->shape.back())) return std::nullopt;
+    if (sum && (type != DType::Float32 || !is_plain_sum(*sum))) return std::nullopt;
+
+    Block result;
+    Element tile;
+    if (value.is(Op::Load) && lowering_.swizzles.contains(value->buffer->storage)) {
+      tile = value->element();
+    } else if (lowering_.plan.stage_stores && is_accumulator_like(lowering_.loops.at(loop.vars[0]))) {
+      tile = {allocate(result, target.buffer->name + "_staging", Memory::Shared, type, known(loop.extents), where),
+              loop.vars};
+      if (const auto swizzle = widest_swizzle(tile.buffer)) lowering_.swizzles.emplace(tile.storage(), *swizzle);
+      Parallel fill = loop;
+      fill.body = {stmt(Store{tile, value}, where)};
+      result.push_back(stmt(fill, where));
+    } else {
+      return std::nullopt;
+    }
+
+    const std::optional<BulkTransfer> transfer = BulkTransfer::match(loop, tile, target, lowering_, here);
+    if (!transfer) return std::nullopt;
+    // The engine clips a store at the far edges only.
+    const Exprs& corner = transfer->global_corner().indices;
+    if (!std::all_of(corner.begin(), corner.end(), [&](const Expr& index) { return here.proves(0 <= index); }))
+      return std::nullopt;
+    Block issue = transfer->issue(transfer->shared_corner(), std::nullopt, sum != nullptr, where, lowering_);
+    issue.push_back(stmt(Commit{Queue::BulkStore}, where));
+    result.push_back(stmt(If{eq(lowering_.thread(), 0), issue}, where));
+    return result;
+  }
+
+  Lowering& lowering_;
+  std::vector<analysis::Access> accesses_;
+  std::vector<Var> rounds_;
+};
+
+// `pending` holds the tiles that stores may still be reading.
+Block await_before_writes(const Block& block, std::vector<Buffer>& pending) {
+  Block result;
+  for (const Stmt& statement : block) {
+    std::vector<Buffer> stored;
+    walk({statement}, [&](const Stmt& inner) {
+      if (const auto* copy = inner->as<BulkCopy>(); copy && !copy->barrier) stored.push_back(copy->shared.buffer);
+    });
+    const auto add_stored = [&] {
+      for (const Buffer& tile : stored) {
+        if (std::find(pending.begin(), pending.end(), tile) == pending.end()) pending.push_back(tile);
+      }
+    };
+    if (stored.empty()) {
+      const analysis::StorageSet written =
+          pending.empty() ? analysis::StorageSet() : analysis::effects_of(statement).writes;
+      if (std::any_of(pending.begin(), pending.end(),
+                      [&](const Buffer& tile) { return written.contains(tile->storage); })) {
+        result.push_back(stmt(Await{Queue::BulkStore, 0, std::exchange(pending, {})}, statement->where));
+      }
+      result.push_back(statement);
+      continue;
+    }
+    if (statement->is<For>()) add_stored();
+    result.push_back(map_blocks(statement, [&](const Block& inner) {
+      std::vector<Buffer> inside = pending;
+      return await_before_writes(inner, inside);
+    }));
+    add_stored();
+  }
+  return result;
+}
+
+}  // namespace
+
+Block stage_stores(const Block& body, Lowering& lowering) {
+  // A block that signals to others, or whose threads part, needs its stores done by the threads themselves.
+  const auto needs_order = [](const Stmt& s) {
+    return s->is<Jump, ThreadScope, Call>() || (s->is<Barrier>() && s->as<Barrier>()->kind == Barrier::Kind::Grid) ||
+           (s->is<Atomic>() && !is_plain_sum(*s->as<Atomic>()));
+  };
+  if (!lowering.chip.is_hopper() || !lowering.function->options.implicit_barriers || contains(body, needs_order))
+    return body;
+  return Stager(body, lowering).run(body, lowering.facts);
+}
+
+Block await_stores(const Block& body, Lowering& lowering) {
+  std::vector<Buffer> pending;
+  Block result = await_before_writes(body, pending);
+  if (!pending.empty()) result.push_back(stmt(Await{Queue::BulkStore, 0, pending}, lowering.source->where));
+  return result;
+}
+
+}  // namespace tilewright::gpu
