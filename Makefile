@@ -17,9 +17,9 @@ demo: build $(if $(shell command -v nvidia-smi),.venv/has-nvrtc)
 	.venv/bin/python examples/demo.py
 
 test: build .venv/has-nvrtc .venv/has-torch .venv/has-pytest build/googletest
-	cmake -S . -B $(BUILD) --log-level=WARNING -DTILEWRIGHT_TESTS=ON -DGTest_ROOT=$(CURDIR)/build/googletest/usr
+	cmake -S . -B $(BUILD) --log-level=WARNING -DTILEWRIGHT_TESTS=ON -DGTest_ROOT="$$PWD/build/googletest/usr"
 	cmake --build $(BUILD) --target tilewright_tests
-	$(BUILD)/tests/tilewright_tests --gtest_brief=1
+	TILEWRIGHT_NVRTC="$$(find "$$PWD/.venv" -name 'libnvrtc.so.*' | head -n 1)" $(BUILD)/tests/tilewright_tests --gtest_brief=1
 	.venv/bin/python -m pytest --quiet --numprocesses=logical --dist=worksteal $(PYTEST_FLAGS)
 
 bench: build .venv/has-nvrtc .venv/has-torch .venv/has-matplotlib

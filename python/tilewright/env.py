@@ -33,7 +33,7 @@ def set_log_level(level: int | str) -> None:
 
 def _cuda_home() -> str | None:
     nvcc = shutil.which("nvcc")
-    return os.environ.get("CUDA_HOME") or (nvcc and os.path.dirname(os.path.dirname(nvcc)))
+    return os.environ.get("CUDA_HOME") or (nvcc and os.path.dirname(os.path.dirname(os.path.realpath(nvcc))))
 
 
 def __getattr__(name: str) -> str | None:

@@ -58,12 +58,13 @@ class Report:
         from rich.console import Console
         from rich.table import Table
 
+        unit, scale = ("TFLOP/s", 1) if any((result.tflops or 0) >= 2 for result in self.results) else ("GFLOP/s", 1000)
         columns = {
             "ms": [_figure(result.milliseconds, "#.4g") for result in self.results],
             "spread": [_figure(_spread(result.rounds), ".1%") for result in self.results],
-            "TFLOP/s": [_figure(result.tflops, "#.4g") for result in self.results],
+            unit: [_figure(result.tflops and result.tflops * scale, "#.4g") for result in self.results],
             "GB/s": [_figure(result.gigabytes_per_second, ".1f") for result in self.results],
-            "speed-up": [_figure(result.speedup, ".3f") for result in self.results],
+            "speed-up": [_figure(result.speedup, ".3f") for result in self.results if len(self.results) > 1],
         }
         columns = {heading: cells for heading, cells in columns.items() if any(cells)}
         table = Table("", box=box.SIMPLE_HEAD, show_edge=False)
