@@ -22,6 +22,7 @@ class Simulator final : public runtime::Executable {
 
   void run(const runtime::Frame& frame) const override {
     Call call(code_, frame);
+    if (call.settings.omitted_wait != 0) announce_omission(call.settings.omitted_wait);
     for (const KernelCode& kernel : code_.kernels) {
       Launch launch(call, kernel);
       run_grid(launch);
@@ -42,6 +43,18 @@ class Simulator final : public runtime::Executable {
   }
 
  private:
+  void announce_omission(int64_t number) const {
+    if (number > std::ssize(code_.waits)) {
+      throw ArgumentValueError(concat("TILEWRIGHT_SIM_OMIT is ", number, ", but ", program_.function.name, " has only ",
+                                      code_.waits.size(), " barriers, waits and fences"));
+    }
+    const ir::Stmt& wait = code_.waits[number - 1];
+    const std::string text = ir::to_text(ir::Block{wait});
+    tell_user(
+        describe(wait->where, "note",
+                 concat("omitting wait ", number, " of ", code_.waits.size(), ": ", text.substr(0, text.find('\n')))));
+  }
+
   gpu::Program program_;
   Code code_;
   mutable std::mutex mutex_;

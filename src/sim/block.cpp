@@ -50,6 +50,10 @@ void add_path(std::vector<Path>& paths, int next, Lanes lanes) {
   }
 }
 
+Outcome execute(const Step& step) {
+  return step.instruction.wait == step.block.settings.omitted_wait ? done : step.instruction.action(step);
+}
+
 struct Round {
   bool moved = false;
   bool yielded = false;
@@ -62,7 +66,7 @@ void take_turn(Block& block, Warp& warp, Round& round) {
   for (size_t i = 0; i < paths.size();) {
     const auto [at, lanes] = paths[i];
     const Instruction& instruction = block.code.instructions[at];
-    const Outcome outcome = (lanes & ~resting) == 0 ? blocked : instruction.action({block, warp, instruction, lanes});
+    const Outcome outcome = (lanes & ~resting) == 0 ? blocked : execute({block, warp, instruction, lanes});
     if (outcome.kind == Outcome::Kind::Blocked) {
       ++i;
       continue;

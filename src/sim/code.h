@@ -77,6 +77,7 @@ struct Instruction {
   std::vector<Node> operands;
   int result = -1;  // a variable's slot
   int target = -1;  // of a jump
+  int wait = -1;    // its place among Code::waits, counted from 1
 };
 
 struct KernelCode {
@@ -101,6 +102,7 @@ struct Code {
   std::vector<KernelCode> kernels;
   std::deque<Area> areas;
   std::deque<Site> sites;  // by number
+  ir::Block waits;         // the barriers, waits and fences
 };
 
 Code compile(const gpu::Program& program);

@@ -15,6 +15,12 @@ using namespace ir;
 
 enum class Use : uint8_t { Load, Store };
 
+bool is_wait(const StmtNode& statement) {
+  if (const auto* fence = statement.as<Fence>()) return fence->kind != Fence::Kind::BarrierInit;
+  if (const auto* operation = statement.as<Mbarrier>()) return operation->kind == Mbarrier::Kind::Wait;
+  return statement.is<Barrier, Await>();
+}
+
 class Compiler {
  public:
   Compiler(Code& code, const gpu::Kernel& kernel) : code_(code), kernel_(kernel) { result_.kernel = &kernel; }
@@ -166,6 +172,10 @@ class Compiler {
       source_ = statement.get();
       require_legal(*statement, code_.program->chip);
       std::visit([this](const auto& kind) { add(kind); }, statement->what);
+      if (is_wait(*statement)) {
+        code_.waits.push_back(statement);
+        result_.instructions.back().wait = static_cast<int>(code_.waits.size());
+      }
     }
     source_ = outer;
     next_slot_ = slots;

@@ -19,8 +19,6 @@ using Status = Block::Status;
 
 constexpr int64_t most_resident_blocks = 4224;  // an H100's 132 processors hold 32 each
 
-void note(const std::string& text) { std::fputs(concat("tilewright sim: ", text, "\n").c_str(), stderr); }
-
 class Grid {
  public:
   explicit Grid(Launch& launch) : launch_(launch), kernel_(*launch.code.kernel), count_(launch.blocks()) {
@@ -30,8 +28,8 @@ class Grid {
                                  concat("a grid barrier needs all blocks to be resident, and ", count_, " cannot be")));
     }
     if (sample != 0 && sample < count_ && !kernel_.cooperative) {
-      note(concat("running ", sample, " of the ", count_, " blocks of ", kernel_.name,
-                  ", so its results are incomplete"));
+      tell_user(concat("running ", sample, " of the ", count_, " blocks of ", kernel_.name,
+                       ", so its results are incomplete"));
       count_ = sample;
     }
   }
@@ -175,8 +173,8 @@ class Grid {
       if (!text.empty()) runtime::write_output(text);
       runtime::check_interrupt();
       if (!ended && std::chrono::steady_clock::now() - start >= next_note) {
-        note(concat(kernel_.name, " has finished ", finished, " of ", count_, " blocks after ", next_note.count(), " s",
-                    next_note == 10s ? "; set TILEWRIGHT_SIM_BLOCKS=8 to run only a sample" : ""));
+        tell_user(concat(kernel_.name, " has finished ", finished, " of ", count_, " blocks after ", next_note.count(),
+                         " s", next_note == 10s ? "; set TILEWRIGHT_SIM_BLOCKS=8 to run only a sample" : ""));
         next_note += std::min(next_note, 60s);
       }
     }
@@ -203,6 +201,8 @@ class Grid {
 };
 
 }  // namespace
+
+void tell_user(std::string_view text) { std::fputs(concat("tilewright sim: ", text, "\n").c_str(), stderr); }
 
 void run_grid(Launch& launch) {
   if (launch.blocks() != 0) Grid(launch).run();

@@ -31,6 +31,18 @@ unsigned checks_named(std::string_view name) {
   return 1U << (found - check_names.begin());
 }
 
+// 0 if the variable is not set.
+int64_t positive_number(const char* name) {
+  const std::string_view text = variable(name);
+  if (text.empty()) return 0;
+  int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size() || number < 1) {
+    throw ArgumentValueError(concat(name, " is '", text, "'; it must be a positive whole number"));
+  }
+  return number;
+}
+
 }  // namespace
 
 Settings Settings::from_environment() {
@@ -40,12 +52,8 @@ Settings Settings::from_environment() {
     settings.skipped |= checks_named(name);
     rest.remove_prefix(std::min(name.size() + 1, rest.size()));
   }
-  if (const std::string_view text = variable("TILEWRIGHT_SIM_BLOCKS"); !text.empty()) {
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), settings.sampled_blocks);
-    if (error != std::errc() || end != text.data() + text.size() || settings.sampled_blocks < 1) {
-      throw ArgumentValueError(concat("TILEWRIGHT_SIM_BLOCKS is '", text, "'; it must be a positive number of blocks"));
-    }
-  }
+  settings.sampled_blocks = positive_number("TILEWRIGHT_SIM_BLOCKS");
+  settings.omitted_wait = positive_number("TILEWRIGHT_SIM_OMIT");
   return settings;
 }
 
