@@ -1,0 +1,172 @@
+"""A program being written: its text so far, the tiles in it, and the random choices that its statements share."""
+
+import contextlib
+import copy
+import math
+from dataclasses import dataclass, field
+
+from .model import Grid
+
+COMMON_TYPES = ["float32"] * 6 + ["float16"] * 4 + ["bfloat16", "int32", "int32"]
+RARE_TYPES = ["float64", "int64", "int16", "int8", "uint8", "uint16", "uint32", "float8_e4m3fn", "float8_e5m2", "bool"]
+ROUND_SIZES = [16, 32, 32, 64, 64, 64, 128]
+UNEVEN_SIZES = [8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 96, 192]
+AWKWARD_SIZES = [1, 2, 3, 4, 5, 7, 8, 12, 17, 20, 31, 33, 50, 64, 65, 100, 130]
+THREADS = [128] * 8 + [256] * 4 + [32, 32, 64, 64, 96, 160, 192, 384, 512, 1, 20, 48, 100]
+OPTIONS = ["tl.disable_warp_specialized", "tl.disable_tma_lower", "tl.disable_wgmma"]
+
+
+@dataclass(frozen=True)
+class Tile:
+    name: str
+    shape: tuple
+    dtype: str
+    scope: str
+    storage: str  # the name of the tile that it is a view of, or its own
+
+
+@dataclass
+class Text:
+    parameters: list = field(default_factory=list)
+    sizes: list = field(default_factory=list)
+    lines: list = field(default_factory=list)
+    tiles: list = field(default_factory=list)
+    names: int = 0
+
+
+class Draft:
+    def __init__(self, rng):
+        self.rng = rng
+        self.text = Text()
+        self.model = Grid()
+        self.loops = []  # the enclosing serial loops, as (name, greatest count)
+        self.depth = 0
+        self.allocations = []  # of the step being written
+        self.threads = rng.choice(THREADS)
+        self.grid = rng.choice([(1,), (2,), (2,), (3,), (2, 2), (5,), (1, 2)])
+        self.options = {name: True for name in OPTIONS if self.chance(0.1)}
+        self.aligned = self.chance(0.6)  # tensors' rows, so that the fast copies apply
+        sizes = rng.choice([ROUND_SIZES] * 3 + [UNEVEN_SIZES] * 2 + [AWKWARD_SIZES] * 2)
+        self.sizes = [rng.choice(sizes) for _ in range(3)]
+        self.block = "bx" if len(self.grid) == 1 else f"(by * {self.grid[0]} + bx)"
+        self.blocks = math.prod(self.grid)
+
+    def source(self):
+        text = self.text
+        names = "bx," if len(self.grid) == 1 else "bx, by"
+        lines = [f"OPTIONS = {self.options}"] if self.options else []
+        lines += [f'{size} = T.dynamic("{size}")' for size in text.sizes]
+        lines += ["@T.prim_func", "def program(", *(f"    {parameter}," for parameter in text.parameters), "):"]
+        lines.append(f"    with T.Kernel({', '.join(map(str, self.grid))}, threads={self.threads}) as ({names}):")
+        lines += [f"        {line}" for line in ["tx = T.get_thread_binding()", *text.lines]]
+        return "\n".join(lines) + "\n"
+
+    def snapshot(self):
+        return Text(**{name: copy.copy(value) for name, value in vars(self.text).items()})
+
+    def chance(self, probability):
+        return self.rng.random() < probability
+
+    def pick(self, *choices):
+        return self.rng.choice(choices)
+
+    def name(self, prefix):
+        self.text.names += 1
+        return f"{prefix}{self.text.names}"
+
+    def say(self, line):
+        self.text.lines.append("    " * self.depth + line)
+
+    @contextlib.contextmanager
+    def nest(self, header, loop=None):
+        self.say(header + ":")
+        outer = self.loops
+        self.depth, self.loops = self.depth + 1, [*outer, loop] if loop else outer
+        yield
+        self.depth, self.loops = self.depth - 1, outer
+
+    def dtype(self):
+        return self.rng.choice(RARE_TYPES if self.chance(0.12) else COMMON_TYPES)
+
+    def size(self):
+        return self.rng.choice(self.sizes)
+
+    def shape(self):
+        return self.pick(
+            (self.size(),), *[(self.size(), self.size())] * 5, (self.pick(2, 3, 4), self.pick(4, 8, 5), self.size())
+        )
+
+    def new_tile(self, shape=None, dtype=None, scope=None):
+        scope = scope or self.pick("shared", "fragment", "fragment")
+        name = self.name(scope[0])
+        tile = Tile(name, tuple(shape or self.shape()), dtype or self.dtype(), scope, name)
+        self.allocations.append(f'{name} = T.alloc_{scope}({tile.shape}, "{tile.dtype}")')
+        return tile
+
+    def wrote(self, tile):
+        """Makes a tile available to later statements, which prefer the newest."""
+        self.text.tiles = [other for other in self.text.tiles if other != tile] + [tile]
+        return tile
+
+    def old_tile(self, fits=lambda tile: True):
+        tiles = [tile for tile in self.text.tiles if fits(tile)]
+        return self.rng.choices(tiles, [1.5**age for age in range(len(tiles))])[0] if tiles else None
+
+    def tensor(self, prefix, shape, dtype):
+        """Declares a parameter. One named `Odd...` is passed at an address that is not a multiple of 16."""
+        name = self.name("Odd" + prefix if not self.aligned and self.chance(0.03) else prefix)
+        extents = [f"n_{e}" if self.chance(0.08) else str(e) for e in shape]
+        self.text.sizes += {e: None for e in extents if e.startswith("n") and e not in self.text.sizes}
+        self.text.parameters.append(f'{name}: T.Tensor(({", ".join(extents)},), "{dtype}")')
+        return name
+
+    def window(self, prefix, shape, dtype):
+        """A new tensor and the corner of a tile in it. No two blocks share elements of an output."""
+        shape = list(shape)
+        starts, extents = [[] for _ in shape], list(shape)
+        movers = [(self.block, self.blocks)] if prefix == "Out" or self.chance(0.8) else []
+        movers += [loop for loop in self.loops if self.chance(0.85)]
+        leading = []
+        for index, count in movers:
+            if self.chance(0.2):
+                leading.append((index, count))
+                continue
+            axis = self.rng.randrange(len(shape))
+            starts[axis].append(f"{index} * {extents[axis]}")
+            extents[axis] *= count
+        for axis in range(len(shape)):
+            unit = 16 if self.aligned and axis == len(shape) - 1 else 1
+            if self.chance(0.1):
+                starts[axis].append(str(unit * self.pick(1, 2, 3)))
+            elif self.chance(0.06) and self.blocks > 1 and any(self.block in term for term in starts[axis]):
+                starts[axis].append(str(-unit))  # as the padding of a convolution
+            if self.chance(0.3):
+                change = self.rng.randint(-(shape[axis] // 2), 3)
+                extents[axis] = max(unit, (extents[axis] + change) // unit * unit)
+        starts = [" + ".join(terms) or "0" for terms in starts]
+        lengths = list(shape)
+        for index, count in leading:
+            axis = self.rng.randrange(len(starts)) if self.chance(0.4) else 0
+            starts.insert(axis, index)
+            extents.insert(axis, count)
+            lengths.insert(axis, None)
+        return Window(self.tensor(prefix, extents, dtype), starts, lengths)
+
+
+@dataclass
+class Window:
+    name: str
+    starts: list
+    lengths: list  # None on the axes that the tile lacks
+
+    def region(self, draft):
+        is_corner = self.lengths == sorted(self.lengths, key=bool) and draft.chance(0.6)
+        parts = (s if n is None or is_corner else f"{s}:{s} + {n}" for s, n in zip(self.starts, self.lengths))
+        return f"{self.name}[{', '.join(parts)}]"
+
+    def element(self, indices):
+        indices = iter(indices)
+        parts = (
+            s if n is None else f"{s} + {next(indices)}".removeprefix("0 + ") for s, n in zip(self.starts, self.lengths)
+        )
+        return f"{self.name}[{', '.join(parts)}]"

@@ -1,0 +1,247 @@
+"""Runs the source of a tile program in NumPy, with none of the compiler's code.
+
+A statement runs for all threads at once, or for all iterations of a parallel loop, under a mask. Names carry what a
+signature cannot: the dynamic size `n_75` is 75; `Out` tensors start as ones; `Index` tensors hold -1 to 7; other inputs
+hold -3 to 3.
+"""
+
+import ast
+import contextlib
+import functools
+import itertools
+import operator
+import zlib
+
+import numpy as np
+
+from .operations import OPERATIONS
+from .values import (
+    Buffer,
+    Invalid,
+    Region,
+    Value,
+    common_type,
+    convert,
+    exact,
+    exact_range,
+    load,
+    require,
+    store,
+    update,
+)
+
+SHARED_BYTES = 80 * 1024
+
+
+def on_integers(function):
+    return lambda a, b: function(np.int64(a), np.int64(b))
+
+
+ARITHMETIC = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.FloorDiv: on_integers(operator.floordiv),
+    ast.Mod: on_integers(operator.mod),
+    ast.BitAnd: on_integers(operator.and_),
+    ast.BitXor: on_integers(operator.xor),
+    ast.RShift: on_integers(operator.rshift),
+}
+COMPARISONS = {
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+}
+EXTREMES = {"max": np.maximum, "min": np.minimum}
+
+
+def function_of(source):
+    return next(node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef))
+
+
+def initial_tensor(parameter):
+    shape, dtype = parameter.annotation.args
+    shape = [e.value if isinstance(e, ast.Constant) else int(e.id.split("_")[1]) for e in shape.elts]
+    low, high = (1, 1) if "Out" in parameter.arg else (-1, 7) if "Index" in parameter.arg else (-3, 3)
+    least, most = exact_range(dtype.value)
+    rng = np.random.default_rng(zlib.crc32(parameter.arg.encode()))
+    return Buffer(rng.integers(max(low, least), min(high, most) + 1, shape).astype(np.float64), dtype.value, "global")
+
+
+def initial_tensors(source):
+    return {parameter.arg: initial_tensor(parameter) for parameter in function_of(source).args.args}
+
+
+@functools.lru_cache(64)
+def run(source):
+    """The tensors after the program, by name. Raises Invalid."""
+    return Grid().catch_up(source).tensors
+
+
+class Grid:
+    """Follows a program as it grows. It is spoilt once it raises Invalid."""
+
+    def __init__(self):
+        self.tensors = {}
+        self.blocks = {}
+        self.statements = 0
+
+    def catch_up(self, source):
+        function = function_of(source)
+        self.tensors |= {p.arg: initial_tensor(p) for p in function.args.args if p.arg not in self.tensors}
+        (kernel,) = function.body
+        launch, coordinates = kernel.items[0].context_expr, kernel.items[0].optional_vars.elts
+        for position in itertools.product(*(range(extent.value) for extent in launch.args)):
+            names = {name.id: Value(index, "int32") for name, index in zip(coordinates, position)}
+            block = self.blocks.setdefault(position, Block(names, launch.keywords[0].value.value))
+            block.names |= self.tensors
+            block.run(kernel.body[self.statements :])
+            block.check_reducers()
+        self.statements = len(kernel.body)
+        return self
+
+
+class Block:
+    def __init__(self, names, threads):
+        self.names = names
+        self.threads = threads
+        self.mask = np.ones(threads, bool)
+        self.shared_bytes = 0
+
+    @contextlib.contextmanager
+    def scope(self, mask, names=()):
+        outer = self.mask, self.names
+        self.mask, self.names = mask, self.names | dict(names)
+        yield
+        self.check_reducers(outer[1])
+        self.mask, self.names = outer
+
+    def check_reducers(self, outer=()):
+        require(all(getattr(v, "scope", "") != "reducer" for name, v in self.names.items() if name not in outer))
+
+    def run(self, body):
+        for statement in body:
+            getattr(self, f"run_{type(statement).__name__}")(statement)
+
+    def run_Expr(self, node):
+        self.evaluate(node.value)
+
+    def run_Assign(self, node):
+        (target,) = node.targets
+        if isinstance(target, ast.Subscript):
+            store(*self.element(target), self.value(node.value).data, self.mask)
+        elif isinstance(variable := self.names.get(target.id), Buffer):
+            store(variable, [np.arange(self.threads)], self.value(node.value).data, self.mask)
+        else:
+            self.names[target.id] = self.evaluate(node.value)
+
+    def run_AugAssign(self, node):
+        buffer, indices = self.element(node.target)
+        value = self.value(node.value)
+        require(value.dtype == buffer.dtype)
+        update(buffer, indices, value.data, np.add, self.mask)
+
+    def run_If(self, node):
+        condition = self.value(node.test).data != 0
+        for mask, body in ((self.mask & condition, node.body), (self.mask & ~condition, node.orelse)):
+            if mask.any():
+                with self.scope(mask):
+                    self.run(body)
+
+    def run_For(self, node):
+        extents = [self.integer(argument) for argument in node.iter.args]
+        names = [name.id for name in getattr(node.target, "elts", [node.target])]
+        if node.iter.func.attr != "Parallel":
+            for index in range(*extents):
+                with self.scope(self.mask, {names[0]: Value(index, "int32")}):
+                    self.run(node.body)
+        elif min(extents) > 0:
+            points = np.indices(extents).reshape(len(extents), -1)
+            with self.scope(np.ones(points.shape[1], bool), {n: Value(p, "int32") for n, p in zip(names, points)}):
+                self.run(node.body)
+
+    def evaluate(self, node):
+        return getattr(self, f"evaluate_{type(node).__name__}")(node)
+
+    def value(self, node):
+        value = self.evaluate(node)
+        require(isinstance(value, Value))
+        return value
+
+    def integer(self, node):
+        data = self.value(node).data
+        if np.ndim(data) == 0:
+            return int(data)
+        data = data[self.mask]
+        require(data == data[0])
+        return int(data[0])
+
+    def lookup(self, node):
+        if node.id not in self.names:
+            raise Invalid
+        return self.names[node.id]
+
+    def element(self, node):
+        return self.lookup(node.value), [self.value(i).data for i in getattr(node.slice, "elts", [node.slice])]
+
+    def region(self, node):
+        if isinstance(node, ast.Name):
+            buffer = self.lookup(node)
+            return Region(buffer, [0] * buffer.data.ndim, list(buffer.data.shape))
+        parts = getattr(node.slice, "elts", [node.slice])
+        starts = [self.integer(getattr(part, "lower", part)) for part in parts]
+        extents = [self.integer(p.upper) - s if isinstance(p, ast.Slice) else 1 for p, s in zip(parts, starts)]
+        return Region(
+            self.lookup(node.value), starts, extents if any(isinstance(p, ast.Slice) for p in parts) else None
+        )
+
+    def binary(self, function, left, right, gives=None):
+        a, b = self.value(left), self.value(right)
+        dtype = common_type(a.dtype, b.dtype)
+        result = function(*(x.data if x.dtype == dtype else exact(x.data, dtype, self.mask) for x in (a, b)))
+        return Value(np.float64(result), gives) if gives else Value(exact(result, dtype, self.mask), dtype)
+
+    def evaluate_Constant(self, node):
+        return Value(int(node.value), "bool" if isinstance(node.value, bool) else "int32")
+
+    def evaluate_Name(self, node):
+        named = self.lookup(node)
+        if isinstance(named, Buffer) and named.scope == "var":
+            return Value(named.data.copy(), named.dtype)
+        return named
+
+    def evaluate_Subscript(self, node):
+        buffer, indices = self.element(node)
+        return Value(load(buffer, indices, self.mask), buffer.dtype)
+
+    def evaluate_UnaryOp(self, node):
+        return self.binary(operator.sub, ast.Constant(0), node.operand)
+
+    def evaluate_BinOp(self, node):
+        result = self.binary(ARITHMETIC[type(node.op)], node.left, node.right)
+        require("int" in result.dtype or isinstance(node.op, ast.Add | ast.Sub | ast.Mult))
+        return result
+
+    def evaluate_Compare(self, node):
+        return self.binary(COMPARISONS[type(node.ops[0])], node.left, node.comparators[0], "bool")
+
+    def evaluate_BoolOp(self, node):
+        return self.binary(np.logical_and if isinstance(node.op, ast.And) else np.logical_or, *node.values, "bool")
+
+    def evaluate_Call(self, node):
+        name, arguments = node.func.attr, node.args
+        if name == "cast":
+            return Value(convert(self.value(arguments[0]).data, arguments[1].value, self.mask), arguments[1].value)
+        if name in EXTREMES:
+            return self.binary(EXTREMES[name], *arguments)
+        if name == "abs":
+            return self.binary(lambda a, _: np.abs(a), arguments[0], arguments[0])
+        if name == "if_then_else":
+            condition = self.value(arguments[0]).data != 0
+            return self.binary(lambda a, b: np.where(condition, a, b), *arguments[1:])
+        result = OPERATIONS[name](self, *arguments, **{keyword.arg: keyword.value for keyword in node.keywords})
+        require(self.shared_bytes <= SHARED_BYTES)
+        return result

@@ -1,0 +1,143 @@
+"""The model's `T.*` operations. Each takes the running block and the syntax of its arguments."""
+
+import ast
+from functools import partial
+
+import numpy as np
+
+from .values import Buffer, Value, convert, exact, load, numpy_type, require, store, update
+
+literal = ast.literal_eval
+COMBINERS = {"sum": np.add, "max": np.maximum, "min": np.minimum}
+BITWISE = {"bitand": np.bitwise_and, "bitor": np.bitwise_or, "bitxor": np.bitwise_xor}
+
+
+def flag(node, default=False):
+    return default if node is None else literal(node)
+
+
+def read(region, shape=None):
+    shape = shape or region.extents
+    return np.broadcast_to(load(region.buffer, region.indices(shape)), shape)
+
+
+def write(region, data):
+    store(region.buffer, region.indices(data.shape), data)
+
+
+def allocate(scope, block, shape, dtype):
+    data = np.full(literal(shape), np.nan)
+    block.shared_bytes += data.size * numpy_type(dtype.value).itemsize * (scope == "shared")
+    return Buffer(data, dtype.value, scope)
+
+
+def alloc_var(block, dtype):
+    return Buffer(np.zeros(block.threads), dtype.value, "var")
+
+
+def reshape(block, buffer, shape):
+    buffer = block.lookup(buffer)
+    return Buffer(buffer.data.reshape(literal(shape)), buffer.dtype, buffer.scope)
+
+
+def fill(block, target, value=None):
+    target = block.region(target)
+    write(target, np.full(target.extents, block.integer(value) if value else 0))
+
+
+def copy(block, source, target, **hints):
+    source, target = block.region(source), block.region(target)
+    write(target, read(source, source.extents or target.extents))
+
+
+def atomic(combiner, block, target, value):
+    if isinstance(value, ast.Name) and isinstance(block.lookup(value), Buffer) and block.lookup(value).scope != "var":
+        data, target = read(block.region(value)), block.region(target)
+        update(target.buffer, target.indices(data.shape), data, COMBINERS[combiner])
+    else:
+        update(*block.element(target), block.value(value).data, COMBINERS[combiner], block.mask)
+
+
+def reducer_update(block, target, value):
+    atomic(block.lookup(target.value).combiner, block, target, value)
+
+
+def alloc_reducer(block, shape, dtype, op):
+    return Buffer(np.full(literal(shape), np.nan), dtype.value, "reducer", op.value)
+
+
+def finalize_reducer(block, reducer):
+    block.lookup(reducer).scope = "fragment"
+
+
+def gemm(block, a, b, c, transpose_A=None, transpose_B=None, clear_accum=None, policy=None):
+    a, b, c = block.region(a), block.region(b), block.region(c)
+    left, right = (exact(read(x, x.extents[-2:]), "float16") for x in (a, b))  # TF32 has float16's precision
+    left, right = left.T if flag(transpose_A) else left, right.T if flag(transpose_B) else right
+    require(left.shape[1] == right.shape[0] and [left.shape[0], right.shape[1]] == c.extents)
+    old = 0 if clear_accum and block.integer(clear_accum) else read(c)
+    bound = exact(np.abs(left) @ np.abs(right) + np.abs(old), c.buffer.dtype)
+    require(bound < 2**11 if "float8" in a.buffer.dtype else True)  # Hopper sums these in fewer bits
+    write(c, left @ right + old)
+
+
+def reduce(kind, block, source, target, dim, clear=None):
+    target = block.region(target)
+    dtype = target.buffer.dtype
+    data = convert(read(block.region(source)), dtype)
+    data = np.moveaxis(exact(np.abs(data), dtype) if kind.startswith("abs") else data, literal(dim), 0)
+    if not flag(clear, True):
+        data = np.concatenate([data, read(target).reshape(1, *data.shape[1:])])
+    if kind.endswith("sum"):
+        exact(np.abs(data).sum(axis=0), dtype)
+    combine = BITWISE.get(kind) or COMBINERS[kind.removeprefix("abs")]
+    write(target, np.reshape(combine.reduce(data.astype(np.int64)), target.extents))
+
+
+def scan(combiner, block, source, dim, reverse=None):
+    region, axis = block.region(source), literal(dim)
+    turn = partial(np.flip, axis=axis) if flag(reverse) else np.asarray
+    data = read(region)
+    if combiner == "sum":
+        exact(np.abs(data).sum(axis=axis), region.buffer.dtype)
+    write(region, turn(COMBINERS[combiner].accumulate(turn(data), axis=axis)))
+
+
+def by_warp(block, value):
+    require(block.mask.all() and block.threads % 32 == 0)
+    value = block.value(value)
+    return np.broadcast_to(value.data, block.threads).reshape(-1, 32), value.dtype
+
+
+def warp_reduce(combiner, block, value):
+    data, dtype = by_warp(block, value)
+    exact(np.abs(data).sum(axis=1), dtype)
+    return Value(np.repeat(COMBINERS[combiner].reduce(data, axis=1), 32), dtype)
+
+
+def shfl_xor(block, value, distance):
+    data, dtype = by_warp(block, value)
+    return Value(data[:, np.arange(32) ^ literal(distance)].reshape(-1), dtype)
+
+
+OPERATIONS = {
+    "alloc_shared": partial(allocate, "shared"),
+    "alloc_fragment": partial(allocate, "fragment"),
+    "alloc_reducer": alloc_reducer,
+    "alloc_var": alloc_var,
+    "reshape": reshape,
+    "get_thread_binding": lambda block: Value(np.arange(block.threads), "int32"),
+    "use_swizzle": lambda block, panel: None,
+    "fill": fill,
+    "clear": fill,
+    "copy": copy,
+    "gemm": gemm,
+    "cumsum": partial(scan, "sum"),
+    "cummax": partial(scan, "max"),
+    "reducer_update": reducer_update,
+    "finalize_reducer": finalize_reducer,
+    "shfl_xor": shfl_xor,
+    **{f"atomic_{name}": partial(atomic, kind) for name, kind in (("add", "sum"), ("max", "max"), ("min", "min"))},
+    **{f"warp_reduce_{kind}": partial(warp_reduce, kind) for kind in COMBINERS},
+    **{f"reduce_{kind}": partial(reduce, kind) for kind in (*COMBINERS, *BITWISE, "absmax", "abssum")},
+}

@@ -1,0 +1,50 @@
+"""Runs a program's source on a target, and compares every tensor with the model's."""
+
+import linecache
+import zlib
+
+import numpy as np
+
+from . import model
+from .values import numpy_type
+
+MARGIN = 64  # bytes on each side of a tensor, which must not change
+
+
+def trace(source):
+    """The program and its options."""
+    import tilewright.language as T
+
+    name = f"random_{zlib.crc32(source.encode()):08x}.py"
+    linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+    names = {"T": T}
+    exec(compile(source, name, "exec"), names)
+    return names["program"], names.get("OPTIONS")
+
+
+def place(name, buffer):
+    """An array with the buffer's contents, and the bytes around it."""
+    dtype = numpy_type(buffer.dtype)
+    size = buffer.data.size * dtype.itemsize
+    memory = np.full(size + 3 * MARGIN, 0x55, np.uint8)
+    start = MARGIN + -memory.ctypes.data % 16 + (dtype.itemsize if name.startswith("Odd") else 0)
+    array = memory[start : start + size].view(dtype).reshape(buffer.data.shape)
+    array[...] = buffer.data.astype(dtype)
+    return array, (memory[:start], memory[start + size :])
+
+
+def check(source, target):
+    import tilewright
+
+    expected = model.run(source)
+    program, options = trace(source)
+    placed = {name: place(name, buffer) for name, buffer in model.initial_tensors(source).items()}
+    tilewright.compile(program, target=target, pass_configs=options)(*(array for array, _ in placed.values()))
+    for name, (array, margins) in placed.items():
+        assert all((margin == 0x55).all() for margin in margins), f"a write outside a tensor\n{name}"
+        got, wanted = array.astype(np.float64), expected[name].data
+        wrong = np.argwhere(got != wanted)
+        assert len(wrong) == 0, (
+            f"a wrong result\n{len(wrong)} of {got.size} elements differ; "
+            f"{name}{wrong[0].tolist()} is {got[tuple(wrong[0])]}, not {wanted[tuple(wrong[0])]}"
+        )
