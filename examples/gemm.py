@@ -7,10 +7,11 @@ import tilewright.language as T
 @tilewright.jit(out_idx=[-1])
 def gemm(m, n, k, dtype="float16", transpose_b=False, block_m=128, block_n=128, block_k=64, stages=3, threads=128):
     """Any size works: a copy reads zeros past the edge of a tensor, and writes nothing there."""
+    out_dtype = "bfloat16" if dtype.startswith("float8") else dtype
     b_shape, b_tile_shape = ((n, k), (block_n, block_k)) if transpose_b else ((k, n), (block_k, block_n))
 
     @T.prim_func
-    def gemm(A: T.Tensor((m, k), dtype), B: T.Tensor(b_shape, dtype), C: T.Tensor((m, n), dtype)):
+    def gemm(A: T.Tensor((m, k), dtype), B: T.Tensor(b_shape, dtype), C: T.Tensor((m, n), out_dtype)):
         with T.Kernel(T.ceildiv(n, block_n), T.ceildiv(m, block_m), threads=threads) as (column, row):
             a = T.alloc_shared((block_m, block_k), dtype)
             b = T.alloc_shared(b_tile_shape, dtype)

@@ -190,13 +190,18 @@ class Scheduler {
     };
     if (!std::equal(first.begin(), first.end(), second.begin(), second.end(), alike)) return false;
 
+    const Location& where = statement->where;
+    Block rounds;
     for (const Product& product : first) {
-      for (const Release& release : product.releases)
-        out.push_back(stmt(Store{held(release.barriers), -1}, statement->where));
+      for (const Release& release : product.releases) rounds.push_back(stmt(Store{held(release.barriers), -1}, where));
     }
     loop.body = body;
-    out.push_back(stmt(loop, statement->where));
+    rounds.push_back(stmt(loop, where));
     flight = second;
+    // If a path round the loop joined one with products in flight, ptxas would run them all one at a time.
+    const Expr runs = lowering_.facts.simplify(loop.begin < loop.end);
+    if (!is_constant(runs, 1)) await(flight, flight.size(), rounds, where);
+    append(out, when(runs, rounds, where));
     return true;
   }
 
