@@ -22,6 +22,7 @@ target_compile_features(tilewright PUBLIC cxx_std_20)
 target_compile_options(tilewright PRIVATE ${TILEWRIGHT_WARNINGS} -fno-semantic-interposition)
 target_link_libraries(tilewright PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 embed_preludes(tilewright)
+include(cmake/install.cmake)
 
 if(TILEWRIGHT_PYTHON)
   add_subdirectory(bindings)

@@ -9,6 +9,8 @@ target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(_core PRIVATE ${TILEWRIGHT_WARNINGS})
 target_link_libraries(_core PRIVATE tilewright)
 
-# In the wheel, the extension finds the library beside itself.
-set_target_properties(_core PROPERTIES INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
-install(TARGETS _core tilewright LIBRARY DESTINATION tilewright COMPONENT python)
+# In the wheel, the extension finds the library in the folder `lib` beside itself.
+set_target_properties(_core PROPERTIES INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/lib)
+if(SKBUILD)
+  install(TARGETS _core LIBRARY DESTINATION tilewright)
+endif()

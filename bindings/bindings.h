@@ -7,6 +7,8 @@ namespace tilewright::bindings {
 
 void bind_errors(nanobind::module_& module);
 void bind_language(nanobind::module_& module);
+void bind_explain(nanobind::module_& module);
+void bind_fingerprint(nanobind::module_& module);
 void bind_gpu(nanobind::module_& module);
 void bind_runtime(nanobind::module_& module);
 

@@ -8,6 +8,7 @@
 #include "bindings.h"
 #include "call.h"
 #include "cpu/compiler.h"
+#include "driver/export.h"
 #include "ir/print.h"
 #include "ir/traverse.h"
 #include "runtime/cache.h"
@@ -116,6 +117,12 @@ void bind_runtime(nb::module_& module) {
   bind_cache(module);
   module.def("cpu_compiler", cpu::describe_compiler, Unlocked());
   module.def("resolve_target", [](std::string_view target) { return driver::resolve_target(target).name(); });
+
+  module.def("export", [](const CompiledFunction& compiled, const nb::bytes& folder, std::string_view name) {
+    const std::string path(folder.c_str(), folder.size());
+    const nb::gil_scoped_release unlocked;
+    return driver::export_to(compiled, path, name);
+  });
 
   nb::class_<Extent>(module, "Extent", "An extent or a stride that only a call decides.")
       .def("evaluate", &Extent::evaluate, "sizes"_a, "Its value, given the dynamic sizes by name.")

@@ -8,4 +8,6 @@ NB_MODULE(_core, module) {
   bind_language(module);
   bind_gpu(module);
   bind_runtime(module);
+  bind_explain(module);
+  bind_fingerprint(module);
 }

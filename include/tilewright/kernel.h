@@ -35,7 +35,12 @@ class Kernel {
   // The generated code that the latest call ran, or that the first will probably run.
   std::string source() const;
 
+  // Writes a C header and C++ sources that run this kernel without tilewright, and returns their names. `name` is that
+  // of the C function and of the files; by default it is the program's, followed by "_kernel".
+  std::vector<std::string> export_to(const std::string& folder, std::string_view name = {}) const;
+
  private:
+  Kernel() = default;
   friend Kernel compile(const Program& program, std::string_view target);
   std::shared_ptr<const driver::CompiledFunction> compiled_;
 };

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tilewright import _core
@@ -14,6 +16,7 @@ from tilewright.tracer.warnings import warn
 from tilewright.transform import make_options, split_flags
 
 if TYPE_CHECKING:
+    from tilewright.explain import Explanation
     from tilewright.language import PrimFunc
     from tilewright.profiler import Profiler
 
@@ -104,6 +107,19 @@ class JITKernel(_core.Kernel):  # type: ignore[misc]
 
     print_source_code = show_source
 
+    def explain(self, target: object = None) -> Explanation:
+        """What the compiler makes of each line on a GPU, and why. It needs no GPU; `target` may name another chip."""
+        from tilewright.explain import Explanation
+
+        return Explanation(_core.explain(self, target_name(target)))
+
+    def export(self, folder: str | os.PathLike[str], name: str | None = None) -> list[Path]:
+        """Writes a C header and C++ sources that run this kernel with neither Python nor tilewright.
+
+        `name` is that of the C function and of the files. Returns the files' paths, the header's first.
+        """
+        return [Path(folder, file) for file in _core.export(self, os.fsencode(folder), name or "")]
+
     def get_profiler(self, tensor_supply_type: Any = None) -> Profiler:
         from tilewright.profiler import Profiler
 
@@ -157,7 +173,6 @@ def par_compile(
 ) -> list[JITKernel | None]:
     """Compiles programs side by side, with `compile`'s arguments. With `ignore_error`, one that fails gives None."""
     import logging
-    import os
     from concurrent.futures import ThreadPoolExecutor
 
     def compile_one(func: PrimFunc) -> JITKernel | None:

@@ -62,6 +62,10 @@ Binary compile(const gpu::Program& program, gpu::Chip chip) {
   return binary;
 }
 
+std::string describe_failure(const Location& where, const ir::Assert& assertion) {
+  return describe(where, "error", "assertion failed: " + assertion.message);
+}
+
 std::unique_ptr<runtime::Executable> build(gpu::Program program, gpu::Chip chip) {
   return std::make_unique<Executable>(std::move(program), chip);
 }

@@ -23,4 +23,7 @@ Binary compile(const gpu::Program& program, gpu::Chip chip);
 // The same, ready to run on frames that lie on such a GPU. Each GPU loads it at its first call.
 std::unique_ptr<runtime::Executable> build(gpu::Program program, gpu::Chip chip);
 
+// The message of the KernelFault for a failed assertion.
+std::string describe_failure(const Location& where, const ir::Assert& assertion);
+
 }  // namespace tilewright::cuda

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "cuda/backend.h"
 #include "cuda/device_output.h"
 #include "cuda/memory.h"
 #include "ir/traverse.h"
-#include "support/text.h"
 #include "tilewright/tensor_view.h"
 
 namespace tilewright::cuda {
@@ -76,7 +76,7 @@ void Module::check_assertions(const runtime::Frame& frame) const {
   zero(frame.device, failed_assertion_, sizeof number, frame.stream);
   check(api().cuStreamSynchronize(frame.stream), "finish", program_.function.name);
   const ir::Stmt& failed = assertions_.at(number - 1);
-  throw KernelFault(describe(failed->where, "error", concat("assertion failed: ", failed->as<ir::Assert>()->message)));
+  throw KernelFault(describe_failure(failed->where, *failed->as<ir::Assert>()));
 }
 
 }  // namespace tilewright::cuda

@@ -2,6 +2,7 @@
 
 #include "cuda/device.h"
 #include "driver/compiled_function.h"
+#include "driver/export.h"
 #include "ir/print.h"
 #include "support/recycled.h"
 
@@ -16,7 +17,6 @@ Kernel compile(const Program& program, std::string_view target) {
 }
 
 std::vector<Tensor> Kernel::call(std::span<const Argument> arguments, Stream stream) const {
-  if (!compiled_) throw ArgumentValueError("this Kernel is empty; assign it the result of `compile`");
   bool has_tensor = false;
   for (const Argument& argument : arguments) has_tensor |= argument.kind == Argument::Kind::Tensor;
 
@@ -31,7 +31,11 @@ std::vector<Tensor> Kernel::call(std::span<const Argument> arguments, Stream str
   return outputs;
 }
 
-std::string Kernel::source() const { return compiled_ ? compiled_->latest().executable->source() : ""; }
+std::string Kernel::source() const { return compiled_->latest().executable->source(); }
+
+std::vector<std::string> Kernel::export_to(const std::string& folder, std::string_view name) const {
+  return driver::export_to(*compiled_, folder, name);
+}
 
 int gpu_count() { return static_cast<int>(cuda::devices().size()); }
 

@@ -35,9 +35,11 @@ Variant likely_variant(const Target& target) {
   return {.kind = Kind::Cuda, .architecture = chip.architecture};
 }
 
-gpu::Program lower(const ir::Function& function, const Target& target, const Variant& variant) {
-  const gpu::Chip chip =
-      target.chip.value_or(variant.kind == Kind::Cuda ? gpu::Chip{variant.architecture} : gpu::Chip());
+gpu::Chip chip_of(const Target& target, const Variant& variant) {
+  return target.chip.value_or(variant.kind == Kind::Cuda ? gpu::Chip{variant.architecture} : gpu::Chip());
+}
+
+gpu::Program lower(const ir::Function& function, gpu::Chip chip, const Variant& variant) {
   if (chip.architecture < oldest_architecture) {
     throw TargetError(concat("cannot compile for ", chip.name(), ": the oldest GPUs that are supported are sm_",
                              oldest_architecture, "\nhelp: use target=\"cpu\", or `tilewright run --device cpu`"));
@@ -46,11 +48,12 @@ gpu::Program lower(const ir::Function& function, const Target& target, const Var
 }
 
 std::unique_ptr<runtime::Executable> build(const ir::Function& function, const Target& target, const Variant& variant) {
-  if (variant.kind == Kind::Cuda) return cuda::build(lower(function, target, variant), {variant.architecture});
+  const gpu::Chip chip = chip_of(target, variant);
+  if (variant.kind == Kind::Cuda) return cuda::build(lower(function, chip, variant), {variant.architecture});
   if (variant.kind == Kind::Cpu && !cpu::needs_simulator(function)) {
     return cpu::build(with_aliases(function, variant.overlapping), assumptions_of(variant));
   }
-  return sim::build(lower(function, target, variant));
+  return sim::build(lower(function, chip, variant));
 }
 
 }  // namespace tilewright::driver

@@ -22,7 +22,10 @@ Variant likely_variant(const Target& target);
 
 std::unique_ptr<runtime::Executable> build(const ir::Function& function, const Target& target, const Variant& variant);
 
+// The chip that a variant is lowered for: the target's, or else its GPU's, or Hopper.
+gpu::Chip chip_of(const Target& target, const Variant& variant);
+
 // The thread IR of a variant. Throws TargetError for a chip that is too old.
-gpu::Program lower(const ir::Function& function, const Target& target, const Variant& variant);
+gpu::Program lower(const ir::Function& function, gpu::Chip chip, const Variant& variant);
 
 }  // namespace tilewright::driver

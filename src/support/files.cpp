@@ -41,6 +41,12 @@ void write_file(const std::string& path, std::string_view bytes) {
   if (std::fclose(file) != 0 || !written) cannot("write", path);
 }
 
+void make_folder(const std::string& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error) throw TargetError(concat("cannot make the folder ", path, ": ", error.message()));
+}
+
 TemporaryFolder::TemporaryFolder() : path_(environment("TMPDIR").value_or("/tmp") + "/tilewright-XXXXXX") {
   if (!mkdtemp(path_.data())) cannot("make", path_);
 }

@@ -12,6 +12,9 @@ std::optional<std::string> read_file(const std::string& path);
 // Throws TargetError unless all of it was written.
 void write_file(const std::string& path, std::string_view bytes);
 
+// With any parents that are missing. Throws TargetError if it cannot.
+void make_folder(const std::string& path);
+
 // A new private folder under TMPDIR, removed with its contents.
 class TemporaryFolder {
  public:

@@ -13,6 +13,7 @@ from tilewright.autotuner.search import AutotuneResult, Config, Search, argument
 from tilewright.autotuner.trials import Options
 from tilewright.jit import JITImpl
 from tilewright.jit.keys import key_of
+from tilewright.jit.shortcuts import Shortcuts
 from tilewright.kernel import JITKernel
 
 Configs = Iterable[Mapping[str, Any]] | Callable[..., Iterable[Mapping[str, Any]]]
@@ -41,9 +42,12 @@ class TunedFunction:
         self._kernels: dict[Hashable, JITKernel] = {}
         functools.update_wrapper(self, jit.func, updated=())
 
+    @functools.cached_property
+    def _shortcuts(self) -> Shortcuts:
+        return self.jit_impl.make_shortcuts()
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        kernel, chosen = self._choose(args, kwargs)
-        return kernel(*self.jit_impl.kernel_arguments(*args, **kwargs, **chosen)) if self.jit_impl.is_eager else kernel
+        return self._shortcuts.call(args, kwargs, self._choose)
 
     def compile(self, /, *args: Any, **kwargs: Any) -> JITKernel:
         return self._choose(args, kwargs)[0]

@@ -10,6 +10,7 @@ from typing import Any, overload
 
 from tilewright.jit.eager import EagerProgram, run_time_parameters
 from tilewright.jit.keys import key_of
+from tilewright.jit.shortcuts import Shortcuts
 from tilewright.kernel import JITKernel, compile, par_compile
 from tilewright.tracer.program import PrimFunc, Program
 
@@ -65,19 +66,21 @@ class JITImpl:
         """The parameters that the compiled kernel takes. A factory has none."""
         return list(self._eager.run_time) if self._eager else []
 
+    def make_shortcuts(self) -> Shortcuts:
+        return Shortcuts(
+            getattr(self.func, "__name__", "jit"), self.signature, self.run_time_names if self._eager else None
+        )
+
+    _shortcuts = functools.cached_property(make_shortcuts)
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if not self._eager:
-            return self.compile(*args, **kwargs)
-        call = self._eager.bind(args, kwargs)
-        arguments = self._eager.arguments(call)
-        return (self._kernels.get(call.key) or self.compile(*args, **kwargs))(*arguments)
+        return self._shortcuts.call(args, kwargs, self._choose)
+
+    def _choose(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[JITKernel, dict[str, Any]]:
+        return self.compile(*args, **kwargs), {}
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else functools.partial(self, instance)
-
-    def kernel_arguments(self, /, *args: Any, **kwargs: Any) -> list[Any]:
-        """Those of an eager call's arguments that its compiled kernel takes."""
-        return self._eager.arguments(self._eager.bind(args, kwargs)) if self._eager else []
 
     def key(self, /, *args: Any, **kwargs: Any) -> Hashable:
         """Equal for calls that use the same kernel."""

@@ -101,11 +101,6 @@ class EagerProgram:
         given = {name: value for name, value in {**fixed, **kwargs}.items() if name not in self.run_time}
         return Call(bound, {**found, **given}, list(extra), key)
 
-    def arguments(self, call: Call) -> list[Any]:
-        """What the compiled kernel takes."""
-        self._require(list(self.run_time), call.bound)
-        return [call.bound.arguments[name] for name in self.run_time]
-
     def _require(self, names: list[str], bound: inspect.BoundArguments) -> None:
         if missing := [name for name in names if name not in bound.arguments]:
             raise TypeError(f"{self._name}() needs an argument for {', '.join(missing)}")

@@ -1,0 +1,101 @@
+// The part of the CUDA driver that is used, declared here so that building needs no CUDA toolkit.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace tilewright::cuda {
+
+using Result = int;
+using Handle = void*;  // a context, module, function, stream, event, graph or pool
+using Address = uint64_t;
+
+struct alignas(128) EncodedMap {
+  std::array<uint64_t, 16> opaque;
+};
+
+struct PoolProperties {
+  int allocation_type = 1;  // pinned
+  int handle_types = 0;
+  int location_type = 1;  // a device
+  int device = 0;
+  std::array<uint64_t, 9> reserved{};
+};
+
+enum DeviceAttribute : int { processor_count = 16, l2_bytes = 38, capability_major = 75, capability_minor = 76 };
+enum MapType : int { map_u8, map_u16, map_u32, map_i32, map_u64, map_i64, map_f16, map_f32, map_f64, map_bf16 };
+enum MapSwizzle : int { swizzle_none, swizzle_32, swizzle_64, swizzle_128 };
+constexpr int interleave_none = 0;
+constexpr int l2_promotion_128 = 2;
+constexpr int fill_with_zeros = 0;
+constexpr int max_dynamic_shared_bytes = 8;
+constexpr int pointer_device_ordinal = 9;
+constexpr int printf_fifo_bytes = 1;
+constexpr int pool_release_threshold = 4;
+constexpr int capture_mode_relaxed = 2;
+constexpr unsigned stream_non_blocking = 1;
+constexpr unsigned graph_frees_on_launch = 1;
+constexpr Result cooperative_launch_too_large = 720;
+
+// Each is a name, the suffix of the version that we call, and its parameters. All are in CUDA 12.0 and later.
+#define TILEWRIGHT_CUDA_FUNCTIONS(X)                                                                                   \
+  X(cuInit, , unsigned)                                                                                                \
+  X(cuGetErrorName, , Result, const char**)                                                                            \
+  X(cuGetErrorString, , Result, const char**)                                                                          \
+  X(cuDeviceGetCount, , int*)                                                                                          \
+  X(cuDeviceGet, , int*, int)                                                                                          \
+  X(cuDeviceGetName, , char*, int, int)                                                                                \
+  X(cuDeviceGetAttribute, , int*, DeviceAttribute, int)                                                                \
+  X(cuDeviceTotalMem, _v2, size_t*, int)                                                                               \
+  X(cuDevicePrimaryCtxRetain, , Handle*, int)                                                                          \
+  X(cuCtxGetCurrent, , Handle*)                                                                                        \
+  X(cuCtxGetDevice, , int*)                                                                                            \
+  X(cuCtxPushCurrent, _v2, Handle)                                                                                     \
+  X(cuCtxPopCurrent, _v2, Handle*)                                                                                     \
+  X(cuCtxSynchronize, , void)                                                                                          \
+  X(cuCtxSetLimit, , int, size_t)                                                                                      \
+  X(cuModuleLoadData, , Handle*, const void*)                                                                          \
+  X(cuModuleUnload, , Handle)                                                                                          \
+  X(cuModuleGetFunction, , Handle*, Handle, const char*)                                                               \
+  X(cuModuleGetGlobal, _v2, Address*, size_t*, Handle, const char*)                                                    \
+  X(cuFuncSetAttribute, , Handle, int, int)                                                                            \
+  X(cuLaunchKernel, , Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**,    \
+    void**)                                                                                                            \
+  X(cuLaunchCooperativeKernel, , Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, \
+    void**)                                                                                                            \
+  X(cuTensorMapEncodeTiled, , EncodedMap*, MapType, uint32_t, void*, const uint64_t*, const uint64_t*,                 \
+    const uint32_t*, const uint32_t*, int, MapSwizzle, int, int)                                                       \
+  X(cuPointerGetAttribute, , void*, int, Address)                                                                      \
+  X(cuMemAlloc, _v2, Address*, size_t)                                                                                 \
+  X(cuMemFree, _v2, Address)                                                                                           \
+  X(cuMemPoolCreate, , Handle*, const PoolProperties*)                                                                 \
+  X(cuMemPoolSetAttribute, , Handle, int, void*)                                                                       \
+  X(cuMemAllocFromPoolAsync, , Address*, size_t, Handle, Handle)                                                       \
+  X(cuMemFreeAsync, , Address, Handle)                                                                                 \
+  X(cuMemcpyHtoDAsync, _v2, Address, const void*, size_t, Handle)                                                      \
+  X(cuMemcpyDtoHAsync, _v2, void*, Address, size_t, Handle)                                                            \
+  X(cuMemsetD8Async, , Address, unsigned char, size_t, Handle)                                                         \
+  X(cuStreamCreate, , Handle*, unsigned)                                                                               \
+  X(cuStreamSynchronize, , Handle)                                                                                     \
+  X(cuStreamIsCapturing, , Handle, int*)                                                                               \
+  X(cuStreamBeginCapture, _v2, Handle, int)                                                                            \
+  X(cuStreamEndCapture, , Handle, Handle*)                                                                             \
+  X(cuThreadExchangeStreamCaptureMode, , int*)                                                                         \
+  X(cuGraphInstantiateWithFlags, , Handle*, Handle, unsigned long long)                                                \
+  X(cuGraphLaunch, , Handle, Handle)                                                                                   \
+  X(cuGraphDestroy, , Handle)                                                                                          \
+  X(cuGraphExecDestroy, , Handle)                                                                                      \
+  X(cuEventCreate, , Handle*, unsigned)                                                                                \
+  X(cuEventRecord, , Handle, Handle)                                                                                   \
+  X(cuEventSynchronize, , Handle)                                                                                      \
+  X(cuEventElapsedTime, , float*, Handle, Handle)                                                                      \
+  X(cuEventDestroy, _v2, Handle)
+
+struct Api {
+#define TILEWRIGHT_DECLARE(name, version, ...) Result (*name)(__VA_ARGS__);
+  TILEWRIGHT_CUDA_FUNCTIONS(TILEWRIGHT_DECLARE)
+#undef TILEWRIGHT_DECLARE
+};
+
+}  // namespace tilewright::cuda

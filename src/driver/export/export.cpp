@@ -1,0 +1,39 @@
+#include "driver/export.h"
+
+#include "driver/export/host_printer.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace tilewright::driver {
+
+std::vector<std::string> export_to(const CompiledFunction& compiled, const std::string& folder, std::string_view wish) {
+  const std::string name = codegen::Names().fresh(wish.empty() ? compiled.function().name + "_kernel" : wish);
+  if (!wish.empty() && name != wish) {
+    throw ArgumentValueError(concat('`', wish, "` cannot be the name of a C function here; `", name, "` can"));
+  }
+  const Variant& variant = compiled.latest().variant;
+  if (variant.kind == Target::Kind::Sim) {
+    throw ArgumentValueError("a kernel for `sim` cannot be exported; compile it for `cpu` or `cuda`");
+  }
+  const std::vector<HostPrinter::File> files =
+      variant.kind == Target::Kind::Cuda ? export_for_cuda(compiled.plan(), name, chip_of(compiled.target(), variant))
+                                         : export_for_cpu(compiled.plan(), name);
+
+  const auto path_of = [&](const HostPrinter::File& file) { return concat(folder, '/', file.name); };
+  const std::string_view ours = HostPrinter::banner.substr(0, HostPrinter::banner.find('('));
+  for (const HostPrinter::File& file : files) {
+    const std::optional<std::string> present = read_file(path_of(file));
+    if (present && !present->starts_with(ours)) {
+      throw ArgumentValueError(path_of(file) + " exists and is not an export; choose another name or folder");
+    }
+  }
+  make_folder(folder);
+  std::vector<std::string> written;
+  for (const HostPrinter::File& file : files) {
+    write_file(path_of(file), file.text);
+    written.push_back(file.name);
+  }
+  return written;
+}
+
+}  // namespace tilewright::driver
