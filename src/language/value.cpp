@@ -196,6 +196,7 @@ Value select(const Value& condition, const Value& a, const Value& b) {
 
 ir::Expr truth(const Value& value) {
   const ir::Expr& expr = unpacked(value);
+  if (expr->type == DType::Float8E8M0) return ir::boolean(true);  // it has no zero
   return expr->type == DType::Bool ? expr : ir::ne(expr, ir::integer(0, expr->type));
 }
 
