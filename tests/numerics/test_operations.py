@@ -1,0 +1,164 @@
+"""Every scalar operation, against Python's integers and NumPy's long doubles.
+
+One operand takes every value of a type of up to 16 bits; several take all combinations of edge values.
+"""
+
+import functools
+import math
+import operator
+
+import numpy as np
+import pytest
+
+import tilewright.language as T
+
+from .scalars import (
+    FLOATS,
+    INTEGERS,
+    Batch,
+    edge_values,
+    evaluate,
+    every_value,
+    exact,
+    from_bits,
+    mismatch,
+    rounded,
+    width,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+COMPARISONS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
+ARITHMETIC = {name: getattr(operator, name) for name in ("add", "sub", "mul")}
+
+
+def both(functions):
+    """For Python's operators, which work on the language's values and on the reference's."""
+    return {name: (function, function) for name, function in functions.items()}
+
+
+def named(**references):
+    return {name: (getattr(T, name), reference) for name, reference in references.items()}
+
+
+def truncated(a, b):
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
+def integer_operations(bits):
+    def nonzero(function):
+        return lambda a, b: function(a, T.if_then_else(b == 0, T.cast(1, b.dtype), b))
+
+    def clamped(count):
+        return count if 0 <= count < bits else bits
+
+    unary = both({"neg": operator.neg, "invert": operator.invert}) | named(
+        abs=abs, popcount=lambda a: (a % 2**bits).bit_count(), clz=lambda a: bits - (a % 2**bits).bit_length()
+    )
+    binary = both(ARITHMETIC | COMPARISONS | {"and": operator.and_, "or": operator.or_, "xor": operator.xor})
+    binary |= named(min=min, max=max) | {
+        "floordiv": (nonzero(operator.floordiv), lambda a, b: a // (b or 1)),
+        "floormod": (nonzero(operator.mod), lambda a, b: a % (b or 1)),
+        "truncdiv": (nonzero(T.truncdiv), lambda a, b: truncated(a, b or 1)),
+        "truncmod": (nonzero(T.truncmod), lambda a, b: a - truncated(a, b or 1) * (b or 1)),
+        "shift_left": (operator.lshift, lambda a, b: a << clamped(b)),
+        "shift_right": (operator.rshift, lambda a, b: a >> clamped(b)),
+    }
+    # Compilers take other ways when the right side is a constant.
+    for name in ("floordiv", "floormod", "shift_left", "shift_right"):
+        function, reference = binary[name]
+        for b in (2, 3):
+            unary[f"{name}_{b}"] = (
+                lambda a, f=function, b=b: f(a, T.cast(b, a.dtype)),
+                lambda a, f=reference, b=b: f(a, b),
+            )
+    return [unary, binary]
+
+
+def long_erf(x):
+    return np.vectorize(math.erf)(x.astype(np.float64)).astype(np.longdouble)
+
+
+# Within 4 ulps in float32 and float64, and within 1 in narrower types. All else is rounded correctly.
+UNARY_APPROXIMATE = named(
+    exp=np.exp, exp2=np.exp2, exp10=lambda x: 10**x, expm1=np.expm1, log=np.log, log2=np.log2, log10=np.log10,
+    log1p=np.log1p, rsqrt=lambda x: 1 / np.sqrt(x), sin=np.sin, cos=np.cos, tan=np.tan, asin=np.arcsin, acos=np.arccos,
+    atan=np.arctan, sinh=np.sinh, cosh=np.cosh, tanh=np.tanh, erf=long_erf,
+)  # fmt: skip
+BINARY_APPROXIMATE = named(pow=np.power, atan2=np.arctan2)
+FLOAT_OPERATIONS = [
+    both({"neg": operator.neg})
+    | named(abs=np.abs, sqrt=np.sqrt, floor=np.floor, ceil=np.ceil, trunc=np.trunc, round=np.rint)
+    | named(isnan=np.isnan, isinf=np.isinf, isfinite=np.isfinite)
+    | UNARY_APPROXIMATE,
+    both(ARITHMETIC | COMPARISONS | {"div": operator.truediv})
+    | named(min=np.fmin, max=np.fmax, fmod=np.fmod, copysign=np.copysign, fmul=np.multiply)
+    | BINARY_APPROXIMATE,
+]
+
+
+def operations(dtype):
+    return FLOAT_OPERATIONS if dtype in FLOATS else integer_operations(width(dtype))
+
+
+@functools.cache
+def operands(dtype, count):
+    if count == 2:
+        edges = edge_values(dtype)
+        return [np.repeat(edges, len(edges)), np.tile(edges, len(edges))]
+    if width(dtype) <= 16:
+        return [every_value(dtype)]
+    random = np.random.default_rng(0)
+    anything = from_bits(random.integers(0, 2**64, 2000, np.uint64), dtype)
+    return [np.concatenate([edge_values(dtype), anything, random.normal(0, 10, 2000).astype(np.float32).astype(dtype)])]
+
+
+@functools.cache
+def expected(dtype, count):
+    """By name. Narrow floats compute as float32 does."""
+    given = operands(dtype, count)
+    results = {}
+    for name, (_, reference) in operations(dtype)[count - 1].items():
+        if dtype in FLOATS:
+            values = reference(
+                *(x if dtype == "float64" and name in (*ARITHMETIC, "div", "fmul", "sqrt") else exact(x) for x in given)
+            )
+            wide = values if dtype == "float64" or values.dtype == bool else exact(values.astype(np.float32))
+            results[name] = values if values.dtype == bool else rounded(wide, dtype)
+        elif name in COMPARISONS:
+            results[name] = reference(*map(exact, given))
+        else:
+            numbers = map(reference, *((x.astype(np.int8) if dtype == "int4" else x).tolist() for x in given))
+            results[name] = from_bits(np.array([n % 2 ** width(dtype) for n in numbers], np.uint64), dtype)
+    return results
+
+
+@functools.cache
+def results(target):
+    forms = [(dtype, count) for dtype in INTEGERS + FLOATS for count in (1, 2)]
+    batches = [
+        Batch(dtype, {name: pair[0] for name, pair in operations(dtype)[count - 1].items()}, operands(dtype, count))
+        for dtype, count in forms
+    ]
+    return dict(zip(forms, evaluate(batches, target), strict=True))
+
+
+@pytest.mark.parametrize("count", [1, 2], ids=["unary", "binary"])
+@pytest.mark.parametrize("dtype", INTEGERS + FLOATS)
+def test_operations(dtype, count, target):
+    faults = []
+    for name, wanted in expected(dtype, count).items():
+        ulps = 0 if name not in UNARY_APPROXIMATE | BINARY_APPROXIMATE else 4 if width(dtype) >= 32 else 1
+        found, given = results(target)[dtype, count][name], operands(dtype, count)
+        if name == "copysign":  # the sign of a NaN is not defined
+            found = np.where(np.isnan(exact(given[1])), wanted, found)
+        faults.append(mismatch(name, given, found, wanted, ulps, signed_zeros=name not in ("min", "max")))
+    assert not list(filter(None, faults))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_fma_is_fused_and_fmul_is_not(dtype, target):
+    eps = np.finfo(dtype).eps
+    given = [np.array([value], dtype) for value in (1 + eps, 1 - eps, -1)]
+    (found,) = evaluate([Batch(dtype, {"fused": T.fma, "apart": lambda a, b, c: T.fmul(a, b) + c}, given)], target)
+    assert (found["fused"][0], found["apart"][0]) == (-eps * eps, 0)
