@@ -1,0 +1,47 @@
+// Between the embedded language's public handles and the builder's objects.
+#pragma once
+
+#include "language/builder.h"
+#include "language/memory.h"
+#include "tilewright/language.h"
+
+namespace tilewright::tile::detail {
+
+struct Bridge {
+  template <class Handle>
+  static Handle wrap(language::Value value) {
+    return Handle(std::shared_ptr<const void>(std::make_shared<language::Value>(std::move(value))));
+  }
+  static Buffer wrap(ir::Buffer buffer) { return Buffer(std::move(buffer)); }
+  static Region wrap(language::Slice slice, Here here) {
+    return {std::make_shared<language::Slice>(std::move(slice)), here};
+  }
+
+  // Absent if the handle is.
+  template <class Handle>
+  static language::Value value(const Handle& handle) {
+    return handle.state_ ? *static_cast<const language::Value*>(handle.state_.get()) : language::Value();
+  }
+  static ir::Buffer buffer(const Buffer& handle) {
+    return std::static_pointer_cast<const ir::BufferNode>(handle.state_);
+  }
+  static const language::Slice& slice(const Region& handle) {
+    return *static_cast<const language::Slice*>(handle.state_.get());
+  }
+
+  static const std::shared_ptr<const void>& state(const Expression& handle) { return handle.state_; }
+  template <class Handle>
+  static Here here(const Handle& handle) {
+    return handle.here_;
+  }
+};
+
+// Makes this the line that statements and errors come from.
+void at(Here here);
+
+// These also move to the line where their argument was written.
+language::Value take(const Operand& operand);
+language::Values take(const Operands& operands);
+const language::Slice& take(const Region& region);
+
+}  // namespace tilewright::tile::detail
