@@ -69,15 +69,16 @@ Block expand_scan(const Scan& scan, int threads, const Location& where) {
     return element;
   };
   // Runs body(line, run, position) for each position of each run, in order, with a running value.
-  const Element running{make_buffer("running", Memory::Local, type, {1}, where), {0}};
+  Element running;
   const auto update = [&](const Expr& value) {
     return stmt(Store{running, combine(scan.combiner, load(running), value)}, where);
   };
   const auto each_run = [&](FunctionRef<Block(const Expr&, const Expr&)> body) {
     const Var line = variable("line");
     const Var run = variable("run");
-    Block block = {stmt(Allocate{running.buffer}, where),
-                   stmt(Store{running, identity_of(scan.combiner, type)}, where)};
+    Block block;
+    running = {allocate(block, "running", Memory::Local, type, {1}, where), {0}};
+    block.push_back(stmt(Store{running, identity_of(scan.combiner, type)}, where));
     append(block, body(line, run));
     result.push_back(stmt(Parallel{{run, line}, {runs, lines}, block}, where));
   };

@@ -127,6 +127,7 @@ class Draft:
         movers = [(self.block, self.blocks)] if prefix == "Out" or self.chance(0.8) else []
         movers += [loop for loop in self.loops if self.chance(0.85)]
         leading = []
+        may_pad = self.blocks > 1 and self.depth == len(self.loops)  # an index known to be negative counts from the end
         for index, count in movers:
             if self.chance(0.2):
                 leading.append((index, count))
@@ -138,7 +139,7 @@ class Draft:
             unit = 16 if self.aligned and axis == len(shape) - 1 else 1
             if self.chance(0.1):
                 starts[axis].append(str(unit * self.pick(1, 2, 3)))
-            elif self.chance(0.06) and self.blocks > 1 and any(self.block in term for term in starts[axis]):
+            elif self.chance(0.08) and may_pad and unit <= shape[axis] and self.block in "".join(starts[axis]):
                 starts[axis].append(str(-unit))  # as the padding of a convolution
             if self.chance(0.3):
                 change = self.rng.randint(-(shape[axis] // 2), 3)
