@@ -3,6 +3,7 @@ project(tilewright VERSION 0.1.0 LANGUAGES CXX)
 
 option(TILEWRIGHT_PYTHON "Build the Python extension" OFF)
 option(TILEWRIGHT_TESTS "Build the C++ tests" OFF)
+option(TILEWRIGHT_UNITY "Compile each folder as one unit" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -13,6 +14,7 @@ set(TILEWRIGHT_WARNINGS -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-
 
 find_package(Threads REQUIRED)
 include(cmake/embed.cmake)
+include(cmake/unity.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(tilewright SHARED ${sources})
@@ -22,6 +24,7 @@ target_compile_features(tilewright PUBLIC cxx_std_20)
 target_compile_options(tilewright PRIVATE ${TILEWRIGHT_WARNINGS} -fno-semantic-interposition)
 target_link_libraries(tilewright PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 embed_preludes(tilewright)
+compile_by_folder(tilewright src/sim/compile.cpp src/sim/legality.cpp)
 include(cmake/install.cmake)
 
 if(TILEWRIGHT_PYTHON)

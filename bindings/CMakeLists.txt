@@ -8,6 +8,7 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${sources})
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(_core PRIVATE ${TILEWRIGHT_WARNINGS})
 target_link_libraries(_core PRIVATE tilewright)
+compile_by_folder(_core language.cpp language_types.cpp)
 
 # In the wheel, the extension finds the library in the folder `lib` beside itself.
 set_target_properties(_core PROPERTIES INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/lib)

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from tilewright._core import cache_usage, clear_cache
-
 from tilewright import _core
+from tilewright._core import cache_usage, clear_cache
 
 __all__ = ["cache_folder", "cache_usage", "clear_cache", "disable_cache", "enable_cache", "is_cache_enabled"]
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 import sys
 
-from tilewright._core import Device, DeviceArray, Event, Graph, devices, driver_version, nvrtc_info, synchronize
-
 from tilewright import _core
+from tilewright._core import Device, DeviceArray, Event, Graph, devices, driver_version, nvrtc_info, synchronize
 
 __all__ = ["Device", "DeviceArray", "Event", "Graph", "devices", "driver_version", "nvrtc_info", "synchronize"]
 

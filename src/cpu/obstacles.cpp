@@ -13,7 +13,7 @@ using namespace ir;
 namespace {
 
 // Where a statement stands.
-struct Place {
+struct Surroundings {
   int threads;            // in the innermost scope
   bool partial = false;   // other threads of the block may be elsewhere
   bool parallel = false;  // in a parallel loop
@@ -24,13 +24,13 @@ class ObstacleFinder {
  public:
   ObstacleFinder(const Block& body, const Var& thread) : uniformity_(body, thread) {}
 
-  std::optional<Obstacle> search(const Block& block, const Place& place) const {
+  std::optional<Obstacle> search(const Block& block, const Surroundings& place) const {
     for (const Stmt& statement : block) {
       if (const char* what = problem_with(statement, place)) return Obstacle{statement->where, what};
       const auto* scope = statement->as<ThreadScope>();
-      const Place inside{scope ? scope->count : place.threads,
-                         place.partial || scope || uniformity_.diverges(statement),
-                         place.parallel || statement->is<Parallel>(), place.looping || statement->is<Loop>()};
+      const Surroundings inside{scope ? scope->count : place.threads,
+                                place.partial || scope || uniformity_.diverges(statement),
+                                place.parallel || statement->is<Parallel>(), place.looping || statement->is<Loop>()};
       std::optional<Obstacle> found;
       for_each_block(statement, [&](const Block& inner) { found = found ? found : search(inner, inside); });
       if (found) return found;
@@ -39,7 +39,7 @@ class ObstacleFinder {
   }
 
  private:
-  const char* problem_with(const Stmt& statement, const Place& place) const {
+  const char* problem_with(const Stmt& statement, const Surroundings& place) const {
     if (statement->is<Move, AsyncCopy, MoveMatrix, Mma, Wgmma, BulkCopy>()) return "a GPU instruction";
     if (statement->is<WarpOp>() && place.parallel) return "a warp operation in a parallel loop";
     if (const auto* mbarrier = statement->as<Mbarrier>()) {

@@ -23,7 +23,7 @@ const codegen::Prelude& prelude() {
 }  // namespace
 
 std::string print(const gpu::Program& program) {
-  Module module(program);
+  SourceFile module(program);
   std::vector<std::string> kernels;
   std::string imported;
   for (const gpu::Kernel& kernel : program.kernels) {

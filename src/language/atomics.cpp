@@ -7,7 +7,7 @@
 namespace tilewright::language {
 namespace {
 
-using Kind = ir::Atomic::Kind;
+using AtomicKind = ir::Atomic::Kind;
 using ir::MemoryOrder;
 
 void check_target(const ir::Buffer& buffer) {
@@ -24,7 +24,7 @@ Value update_element(const ir::Element& target, const Value& value, const Atomic
   check_target(target.buffer);
   check_combinable(options.combiner, type);
   const ir::Var old = options.return_old ? b.provisional(ir::variable("old", type.element)) : ir::Var();
-  b.emit(ir::Atomic{Kind::Update, options.combiner, target, convert(value, type).expr, old, options.order});
+  b.emit(ir::Atomic{AtomicKind::Update, options.combiner, target, convert(value, type).expr, old, options.order});
   return options.return_old ? Value(old) : Value();
 }
 
@@ -83,7 +83,7 @@ Value atomic_load(const Slice& source, MemoryOrder order) {
   check_target(source.buffer());
   if (order == MemoryOrder::Release || order == MemoryOrder::AcqRel) refuse("a load cannot release\nhelp: use acquire");
   const ir::Var result = b.provisional(ir::variable("loaded", source.buffer()->type));
-  b.emit(ir::Atomic{Kind::Load, ir::Combiner::Sum, source.corner, {}, result, order});
+  b.emit(ir::Atomic{AtomicKind::Load, ir::Combiner::Sum, source.corner, {}, result, order});
   return {result, type_of(source.buffer())};
 }
 
@@ -92,7 +92,7 @@ void atomic_store(const Slice& target, const Value& value, MemoryOrder order) {
   if (order == MemoryOrder::Acquire || order == MemoryOrder::AcqRel)
     refuse("a store cannot acquire\nhelp: use release");
   builder().emit(ir::Atomic{
-      Kind::Store, ir::Combiner::Sum, target.corner, convert(value, type_of(target.buffer())).expr, {}, order});
+      AtomicKind::Store, ir::Combiner::Sum, target.corner, convert(value, type_of(target.buffer())).expr, {}, order});
 }
 
 }  // namespace tilewright::language

@@ -7,7 +7,7 @@
 namespace tilewright::language {
 namespace {
 
-using Kind = ir::Mbarrier::Kind;
+using MbarrierKind = ir::Mbarrier::Kind;
 
 constexpr int64_t max_arrivals = (1 << 20) - 1;
 
@@ -31,7 +31,7 @@ ir::Buffer alloc_barrier(const Values& arrivals) {
   for (size_t i = 0; i < arrivals.size(); ++i) {
     const int64_t count = static_integer(arrivals[i], "arrive_count");
     if (count < 1 || count > max_arrivals) refuse("arrive_count must be from 1 to ", max_arrivals, ", not ", count);
-    b.emit(ir::Mbarrier{Kind::Init, {barriers, {i}}, count});
+    b.emit(ir::Mbarrier{MbarrierKind::Init, {barriers, {i}}, count});
   }
   b.emit(ir::Fence{ir::Fence::Kind::BarrierInit});
   end();
@@ -39,7 +39,7 @@ ir::Buffer alloc_barrier(const Values& arrivals) {
   return barriers;
 }
 
-void mbarrier(Kind kind, const Slice& barrier, const Value& value) {
+void mbarrier(MbarrierKind kind, const Slice& barrier, const Value& value) {
   const ir::Expr number =
       value.defined() ? ir::cast(as_index(value, "a parity or byte count"), DType::Int32) : ir::Expr();
   builder().emit(ir::Mbarrier{kind, barrier_element(barrier), number});

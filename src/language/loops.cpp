@@ -10,7 +10,7 @@ namespace tilewright::language {
 namespace {
 
 using Jump = ir::Jump::Kind;
-using Kind = Scope::Kind;
+using ScopeKind = Scope::Kind;
 
 ir::Expr loop_bound(const Value& value, std::string_view role) {
   Builder& b = builder();
@@ -30,7 +30,7 @@ ir::Var open_counted_loop(const ir::Expr& begin, const ir::Expr& end, ir::LoopKi
   Builder& b = builder();
   const ir::Var var = ir::variable("i", ir::common_type(begin->type, end->type));
   const ir::For loop{var, ir::cast(begin, var->type), ir::cast(end, var->type), {}, kind, stages};
-  Scope& scope = b.open(Kind::Loop, [loop](Scope& scope) {
+  Scope& scope = b.open(ScopeKind::Loop, [loop](Scope& scope) {
     ir::For done = loop;
     done.body = std::move(scope.body);
     return ir::Block{ir::stmt(std::move(done), scope.where)};
@@ -102,7 +102,7 @@ Value begin_for(const Value& start, const Value& stop, const Value& step, ir::Lo
   const ir::Expr stride = b.simplify(loop_bound(step, "a loop's step"));
   if (ir::is_constant(stride, 0)) refuse("a loop's step cannot be zero");
   if (stages < 0) refuse("num_stages cannot be negative");
-  if (kind == ir::LoopKind::Pipelined && (stages == 0 || b.inside(Kind::Parallel))) {
+  if (kind == ir::LoopKind::Pipelined && (stages == 0 || b.inside(ScopeKind::Parallel))) {
     kind = ir::LoopKind::Serial;
     stages = 0;
   }
@@ -124,10 +124,10 @@ Values begin_parallel(const Values& extents, ir::Parallel hints) {
     hints.extents.push_back(ir::cast(count, DType::Int32));
     hints.vars.push_back(ir::variable(std::string(1, "ijklmn"[hints.vars.size() % 6])));
   }
-  Scope& scope = b.open(Kind::Parallel, [&b, hints](Scope& scope) {
+  Scope& scope = b.open(ScopeKind::Parallel, [&b, hints](Scope& scope) {
     ir::Parallel loop = hints;
     loop.body = once(std::move(scope.body), scope.where);
-    if (!b.inside(Kind::Parallel)) loop = flatten(std::move(loop));
+    if (!b.inside(ScopeKind::Parallel)) loop = flatten(std::move(loop));
     if (loop.placement && loop.placement->indices.size() != loop.vars.size()) {
       fail(scope.where, concat("the loop has ", loop.vars.size(), " variables, but its layout has ",
                                loop.placement->indices.size(), " axes"));
@@ -176,7 +176,7 @@ Values begin_persistent(const Values& domain, const Value& wave_size, const Valu
 void begin_while(FunctionRef<Value()> condition) {
   Builder& b = builder();
   b.kernel();
-  Scope& scope = b.open(Kind::Loop, {});
+  Scope& scope = b.open(ScopeKind::Loop, {});
   const ir::Expr holds = truth(condition());
   b.check(holds);
   const bool may_change = holds->reads || !scope.body.empty() || ir::is_constant(holds, 0);
@@ -192,12 +192,12 @@ void begin_while(FunctionRef<Value()> condition) {
   };
 }
 
-void begin_unrolled() { builder().open(Kind::Unrolled, {}); }
+void begin_unrolled() { builder().open(ScopeKind::Unrolled, {}); }
 
 void begin_round() {
   Builder& b = builder();
   const ir::Buffer stopped = b.scopes.back().stopped;
-  Scope& round = b.open(Kind::Round, {});
+  Scope& round = b.open(ScopeKind::Round, {});
   if (!stopped) return;
   round.wrap = [stopped](Scope& scope) {
     return ir::when(!ir::load({stopped, {0}}), once(std::move(scope.body), scope.where), scope.where);
@@ -207,20 +207,20 @@ void begin_round() {
 bool jump(Jump kind) {
   Builder& b = builder();
   const auto is_loop = [](const Scope& scope) {
-    return scope.kind == Kind::Loop || scope.kind == Kind::Parallel || scope.kind == Kind::Round;
+    return scope.kind == ScopeKind::Loop || scope.kind == ScopeKind::Parallel || scope.kind == ScopeKind::Round;
   };
   const auto target = std::find_if(b.scopes.rbegin(), b.scopes.rend(), is_loop);
   if (kind == Jump::Return) {
-    if (b.inside(Kind::Parallel)) refuse("a thread cannot return from inside T.Parallel\nhelp: use `continue`");
+    if (b.inside(ScopeKind::Parallel)) refuse("a thread cannot return from inside T.Parallel\nhelp: use `continue`");
   } else if (target == b.scopes.rend()) {
     refuse("there is no loop to leave");
-  } else if (target->kind == Kind::Parallel && kind == Jump::Break) {
+  } else if (target->kind == ScopeKind::Parallel && kind == Jump::Break) {
     refuse("cannot break out of T.Parallel, whose iterations have no order\nhelp: use `continue`");
-  } else if (target->kind == Kind::Round && target != b.scopes.rbegin()) {
-    if (b.innermost(Kind::Kernel) > &*target) refuse("a jump cannot leave T.Kernel");
+  } else if (target->kind == ScopeKind::Round && target != b.scopes.rbegin()) {
+    if (b.innermost(ScopeKind::Kernel) > &*target) refuse("a jump cannot leave T.Kernel");
     jump_from_round(*target, kind);
     return false;
-  } else if (target->kind == Kind::Round) {
+  } else if (target->kind == ScopeKind::Round) {
     if (kind == Jump::Break) return_to(depth() - 2);
     return true;
   }
@@ -233,8 +233,8 @@ int depth() { return static_cast<int>(builder().scopes.size()); }
 void return_to(int depth) {
   Builder& b = builder();
   for (size_t level = depth; level < b.scopes.size(); ++level) {
-    const Kind kind = b.scopes[level].kind;
-    if (kind == Kind::Unrolled || kind == Kind::Round || kind == Kind::Kernel) continue;
+    const ScopeKind kind = b.scopes[level].kind;
+    if (kind == ScopeKind::Unrolled || kind == ScopeKind::Round || kind == ScopeKind::Kernel) continue;
     refuse("cannot return from inside a run-time loop or branch\n",
            "help: set a T.alloc_var and return it afterwards, or end the thread with T.thread_return()");
   }

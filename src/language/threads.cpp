@@ -11,7 +11,7 @@
 namespace tilewright::language {
 namespace {
 
-using Kind = ir::WarpOp::Kind;
+using WarpKind = ir::WarpOp::Kind;
 using Fold = FunctionRef<Value(const Value&, const Value&)>;
 
 constexpr int warp_size = 32;
@@ -30,7 +30,7 @@ Value named(const Value& value, std::string name) {
 Value fold_lanes(Value value, int stride, int count, Fold fold) {
   value = named(value, "partial");
   for (int distance = stride * count / 2; distance >= stride; distance /= 2) {
-    value = named(convert(fold(value, shuffle(Kind::ShuffleXor, value, distance)), value.type), "partial");
+    value = named(convert(fold(value, shuffle(WarpKind::ShuffleXor, value, distance)), value.type), "partial");
   }
   return value;
 }
@@ -60,7 +60,7 @@ Value fold_threads(Value value, int stride, int count, Fold fold) {
 
 }  // namespace
 
-Value shuffle(Kind kind, const Value& value, const Value& lane, int width, const Value& mask) {
+Value shuffle(WarpKind kind, const Value& value, const Value& lane, int width, const Value& mask) {
   Builder& b = builder();
   if (!is_power_of_two(width) || width > warp_size)
     refuse("a shuffle's width must be a power of two up to 32, not ", width);
@@ -70,11 +70,13 @@ Value shuffle(Kind kind, const Value& value, const Value& lane, int width, const
   return {result, value.type};
 }
 
-Value vote(Kind kind, const Value& value, const Value& mask) {
+Value vote(WarpKind kind, const Value& value, const Value& mask) {
   Builder& b = builder();
-  const ir::Var result =
-      b.provisional(ir::variable("votes", kind == Kind::Any || kind == Kind::All ? DType::Bool : DType::UInt32));
-  const ir::Expr cast_vote = kind == Kind::ActiveMask ? ir::Expr() : kind == Kind::MatchAny ? value.expr : truth(value);
+  const ir::Var result = b.provisional(
+      ir::variable("votes", kind == WarpKind::Any || kind == WarpKind::All ? DType::Bool : DType::UInt32));
+  const ir::Expr cast_vote = kind == WarpKind::ActiveMask ? ir::Expr()
+                             : kind == WarpKind::MatchAny ? value.expr
+                                                          : truth(value);
   b.emit(ir::WarpOp{kind, result, cast_vote, {}, lane_mask(mask)});
   return result;
 }

@@ -1,5 +1,6 @@
 // Instructions at which threads wait for each other.
 #include <algorithm>
+#include <utility>
 
 #include "sim/actions.h"
 #include "sim/arithmetic.h"
@@ -10,7 +11,7 @@
 namespace tilewright::sim {
 namespace {
 
-using Kind = ir::WarpOp::Kind;
+using WarpKind = ir::WarpOp::Kind;
 
 // Whether every live lane that the masks name has come. If so, each set of lanes converges.
 bool gather_named_lanes(const Step& step, const Value& masks) {
@@ -36,23 +37,24 @@ int source_lane(const ir::WarpOp& op, int lane, int operand) {
   const int high = low + op.width - 1;
   const int distance = operand & (warp_size - 1);
   switch (op.kind) {
-    case Kind::ShuffleUp: return lane - distance >= low ? lane - distance : lane;
-    case Kind::ShuffleDown: return lane + distance <= high ? lane + distance : lane;
-    case Kind::ShuffleXor: return (lane ^ distance) <= high ? lane ^ distance : lane;
+    case WarpKind::ShuffleUp: return lane - distance >= low ? lane - distance : lane;
+    case WarpKind::ShuffleDown: return lane + distance <= high ? lane + distance : lane;
+    case WarpKind::ShuffleXor: return (lane ^ distance) <= high ? lane ^ distance : lane;
     default: return low + (operand & (op.width - 1));
   }
 }
 
-Datum vote(Kind kind, const Value& value, int lane, Lanes members) {
+Datum vote(WarpKind kind, const Value& value, int lane, Lanes members) {
   Datum result;
-  if (kind == Kind::MatchAny) {
+  if (kind == WarpKind::MatchAny) {
     for (int other : Each{members}) result.bits |= value[other] == value[lane] ? only(other) : 0;
   } else {
     const Lanes ayes = value.nonzero(members);
-    result.bits = kind == Kind::Ballot ? ayes : static_cast<Lanes>(kind == Kind::Any ? ayes != 0 : ayes == members);
+    result.bits =
+        kind == WarpKind::Ballot ? ayes : static_cast<Lanes>(kind == WarpKind::Any ? ayes != 0 : ayes == members);
   }
   if (const Lanes unknown = value.tainted & members; unknown != 0) {
-    result.unknown = kind == Kind::Ballot ? unknown : all_lanes;
+    result.unknown = kind == WarpKind::Ballot ? unknown : all_lanes;
     result.origin = value.origin[first(unknown)];
   }
   return result;
@@ -143,7 +145,7 @@ Outcome actions::warp_barrier(const Step& step) {
 Outcome actions::exchange(const Step& step) {
   const auto& op = step.statement<ir::WarpOp>();
   Value result;
-  if (op.kind == Kind::ActiveMask) {
+  if (op.kind == WarpKind::ActiveMask) {
     step.set_result(result.set_uniform(step.lanes));
     return done;
   }
@@ -158,7 +160,7 @@ Outcome actions::exchange(const Step& step) {
   result.vary();
   for (int lane : Each{step.lanes}) {
     const Lanes members = static_cast<Lanes>(masks[lane]) & step.lanes;
-    if (op.kind >= Kind::Ballot) {
+    if (op.kind >= WarpKind::Ballot) {
       result.set(lane, vote(op.kind, value, lane, members));
       continue;
     }

@@ -7,6 +7,7 @@
 #include <list>
 #include <map>
 #include <thread>
+#include <utility>
 
 #include "sim/reports.h"
 #include "support/text.h"

@@ -11,7 +11,7 @@ bool precedes(const BlockAccess& earlier, uint32_t block, const Horizon& horizon
   return found != horizon.acquired.end() && earlier.epoch <= found->second;
 }
 
-void join(std::unordered_map<uint32_t, uint32_t>& into, const std::unordered_map<uint32_t, uint32_t>& from) {
+void keep_latest(std::unordered_map<uint32_t, uint32_t>& into, const std::unordered_map<uint32_t, uint32_t>& from) {
   for (const auto& [block, epoch] : from) into[block] = std::max(into[block], epoch);
 }
 
@@ -62,14 +62,14 @@ std::optional<BlockAccess> GridHistory::record(uint64_t address, int size, const
 void GridHistory::release(uint64_t address, uint32_t block, Horizon& horizon) {
   const std::lock_guard lock(mutex_for(address));
   auto& released = stripe_of(address).released[address];
-  join(released, horizon.acquired);
+  keep_latest(released, horizon.acquired);
   released[block] = horizon.epoch++;
 }
 
 void GridHistory::acquire(uint64_t address, Horizon& horizon) {
   const std::lock_guard lock(mutex_for(address));
   const auto& released = stripe_of(address).released;
-  if (const auto found = released.find(address); found != released.end()) join(horizon.acquired, found->second);
+  if (const auto found = released.find(address); found != released.end()) keep_latest(horizon.acquired, found->second);
 }
 
 }  // namespace tilewright::sim

@@ -9,7 +9,7 @@
 namespace tilewright::sim {
 namespace {
 
-using Kind = ir::Mbarrier::Kind;
+using MbarrierKind = ir::Mbarrier::Kind;
 
 constexpr int64_t largest_count = (1 << 20) - 1;
 
@@ -87,30 +87,30 @@ Mbarrier& mbarrier_at(const Step& step, const Located& place, int lane) {
 }
 
 Outcome actions::mbarrier(const Step& step) {
-  const Kind kind = step.statement<ir::Mbarrier>().kind;
+  const MbarrierKind kind = step.statement<ir::Mbarrier>().kind;
   const Located place = locate(step, 0, 8);
   Value room;
   const Value& value = evaluate_known(step, step.instruction.operands[0], room, "a barrier");
-  if (kind == Kind::Wait) return wait(step, place, value);
+  if (kind == MbarrierKind::Wait) return wait(step, place, value);
 
   for (int lane : Each{step.lanes}) {
     ++step.block.progress;
-    if (kind == Kind::Init) {
+    if (kind == MbarrierKind::Init) {
       initialise(step, place, lane, value.integer(lane));
       continue;
     }
     Mbarrier& barrier = mbarrier_at(step, place, lane);
-    if (kind == Kind::Expect || kind == Kind::ArriveExpecting) {
+    if (kind == MbarrierKind::Expect || kind == MbarrierKind::ArriveExpecting) {
       barrier.expected_bytes += value.integer(lane);
       if (value.integer(lane) < 0 || barrier.expected_bytes > largest_count) {
         refuse(step, place, lane, concat("cannot expect ", barrier.expected_bytes, " bytes"));
       }
     }
-    if (kind == Kind::ArriveAfterCopies && step.warp.async_copies) {
+    if (kind == MbarrierKind::ArriveAfterCopies && step.warp.async_copies) {
       barrier.promises.push_back(
           {step.warp.thread(lane), (*step.warp.async_copies)[lane].started, step.warp.clocks.now()});
     }
-    if (kind != Kind::Expect) arrive(step, place, lane, barrier);
+    if (kind != MbarrierKind::Expect) arrive(step, place, lane, barrier);
   }
   return done;
 }

@@ -1,6 +1,7 @@
 #include "sim/memory.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "sim/arithmetic.h"
 #include "sim/reports.h"

@@ -1,6 +1,7 @@
 // Each operation and conversion, in vectors and in scalars, against its reference meaning.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <limits>

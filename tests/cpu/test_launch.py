@@ -134,7 +134,7 @@ def test_endless_kernel_can_be_interrupted():
 
     kernel = tl.compile(program, target="cpu")
     kernel(np.ones(1, np.int32))
-    with pytest.raises(KeyboardInterrupt):  # noqa: PT012
+    with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
         kernel(np.zeros(1, np.int32))
 

@@ -40,7 +40,7 @@ ir::Expr exact_quotient(const ir::Expr& multiple, int divisor) {
 
 }  // namespace
 
-Module::Module(const gpu::Program& program) : program(program) {
+SourceFile::SourceFile(const gpu::Program& program) : program(program) {
   int count = 0;
   for (const gpu::Kernel& kernel : program.kernels) {
     ir::walk(kernel.body, [&](const ir::Stmt& statement) {
@@ -49,7 +49,7 @@ Module::Module(const gpu::Program& program) : program(program) {
   }
 }
 
-KernelPrinter::KernelPrinter(Module& module, const gpu::Kernel& kernel) : module_(module), kernel_(kernel) {
+KernelPrinter::KernelPrinter(SourceFile& module, const gpu::Kernel& kernel) : module_(module), kernel_(kernel) {
   names.reserve(built_in_names);
   for (const gpu::Kernel& each : module.program.kernels) names.reserve(each.prelude);
   survey();

@@ -10,8 +10,8 @@
 namespace tilewright::cuda {
 
 // What the kernels of one file share.
-struct Module {
-  explicit Module(const gpu::Program& program);
+struct SourceFile {
+  explicit SourceFile(const gpu::Program& program);
 
   const gpu::Program& program;
   Wrappers wrappers;
@@ -20,7 +20,7 @@ struct Module {
 
 class KernelPrinter final : codegen::Printer {
  public:
-  KernelPrinter(Module& module, const gpu::Kernel& kernel);
+  KernelPrinter(SourceFile& module, const gpu::Kernel& kernel);
   std::string print();
 
  private:
@@ -93,7 +93,7 @@ class KernelPrinter final : codegen::Printer {
   void print(const ir::Mbarrier& operation);
   void print(const ir::SetRegisters& registers);
 
-  Module& module_;
+  SourceFile& module_;
   const gpu::Kernel& kernel_;
   std::unordered_map<const ir::StorageNode*, Usage> usages_;
   std::unordered_set<const ir::ExprNode*> used_variables_;

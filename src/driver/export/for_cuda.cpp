@@ -16,7 +16,7 @@ using codegen::string_literal;
 constexpr std::string_view driver_source =
 #include "cuda/prelude/driver.h.inc"
     ;
-constexpr std::string_view launch_source =
+constexpr std::string_view gpu_launch_source =
 #include "driver/prelude/cuda.h.inc"
     ;
 
@@ -68,8 +68,8 @@ class CudaPrinter final : public HostPrinter {
                 "only\n"
                 "the NVIDIA driver, which it opens at its first call. Build it with:\n\n  c++ -std=c++20 -O2 -c ",
                 name, ".cpp"),
-            .support = concat(driver_source.substr(driver_source.find(once) + once.size()), '\n', launch_source, '\n',
-                              "#include \"", name, "_cubins.inc\"\n"),
+            .support = concat(driver_source.substr(driver_source.find(once) + once.size()), '\n', gpu_launch_source,
+                              '\n', "#include \"", name, "_cubins.inc\"\n"),
             .more_files = {{name + "_cubins.inc", cubins_}}};
   }
 
