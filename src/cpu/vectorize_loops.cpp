@@ -108,8 +108,11 @@ class Split {
 
  private:
   bool is_common(const Element& target) const {
-    return std::all_of(target.indices.begin(), target.indices.end(),
-                       [&](const Expr& i) { return is_fixed(i, inner_); });
+    const auto allocates = [&](const Stmt& s) {
+      return s->is<Allocate>() && s->as<Allocate>()->buffer->storage == target.storage();
+    };
+    return !contains(loop_.body, allocates) && std::all_of(target.indices.begin(), target.indices.end(),
+                                                           [&](const Expr& i) { return is_fixed(i, inner_); });
   }
 
   Accumulate into_partials(const Accumulate& update, const Expr& slot) {
