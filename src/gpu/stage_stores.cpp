@@ -57,7 +57,7 @@ class Stager {
     const Expr& value = store ? store->value : sum->value;
     const DType type = target.buffer->type;
     if (!is_global(target) || !is_alone(target, sum != nullptr) || offset_of(target)->reads) return std::nullopt;
-    if (!here.divides(128 / bits(type), target.buffer->shape.back())) return std::nullopt;
+    if (target.buffer->rank() == 0 || !here.divides(128 / bits(type), target.buffer->shape.back())) return std::nullopt;
     if (sum && (type != DType::Float32 || !is_plain_sum(*sum))) return std::nullopt;
 
     Block result;
