@@ -11,5 +11,6 @@ void bind_explain(nanobind::module_& module);
 void bind_fingerprint(nanobind::module_& module);
 void bind_gpu(nanobind::module_& module);
 void bind_runtime(nanobind::module_& module);
+void bind_ops(nanobind::module_& module);
 
 }  // namespace tilewright::bindings

@@ -10,4 +10,5 @@ NB_MODULE(_core, module) {
   bind_runtime(module);
   bind_explain(module);
   bind_fingerprint(module);
+  bind_ops(module);
 }

@@ -1,0 +1,34 @@
+// Compiles each form of an operator's program once, when it is first needed.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "driver/target.h"
+#include "tilewright/kernel.h"
+#include "tilewright/ops.h"
+
+namespace tilewright::ops {
+
+inline Argument or_none(const OptionalView& tensor) { return tensor ? Argument(*tensor) : Argument(); }
+
+// `Form` is all that a program is specialised on, and `make_program(form)` writes it. This sets its `for_gpu`.
+template <class Form>
+const Kernel& kernel_for(Form form, int device, std::string_view target_name) {
+  using Kind = driver::Target::Kind;
+  driver::Target target = driver::resolve_target(target_name);
+  if (target.kind == Kind::Auto) target.kind = device == host_memory ? Kind::Cpu : Kind::Cuda;
+  form.for_gpu = target.kind != Kind::Cpu;
+
+  static std::mutex mutex;
+  // Never destroyed, since at exit the GPU's driver may be gone first.
+  static auto& kernels = *new std::map<std::pair<Form, std::string>, Kernel>();
+  const std::pair key{form, target.name()};
+  const std::scoped_lock lock(mutex);
+  auto found = kernels.find(key);
+  if (found == kernels.end()) found = kernels.emplace(key, compile(make_program(form), key.second)).first;
+  return found->second;
+}
+
+}  // namespace tilewright::ops

@@ -1,0 +1,83 @@
+// The tile programs of cross entropy. The number of rows, their stride and the options' values are run-time arguments.
+#pragma once
+
+#include <compare>
+
+#include "tilewright/language.h"
+#include "tilewright/ops.h"
+
+namespace tilewright::ops {
+
+namespace T = tile;
+
+// What the forward and backward programs are both specialised on.
+struct LossForm {
+  DType type;
+  int64_t columns;  // of the logits at hand
+  int64_t first_class;
+  int64_t classes;
+  Reduction reduction;
+  bool weighted;
+  bool smoothed;
+  bool z_loss;
+  bool capped;
+  bool for_gpu = false;
+
+  auto operator<=>(const LossForm&) const = default;
+};
+
+// Takes the common parameters, then gathered, statistics, loss, log_sum_exp and total_weight.
+struct ForwardForm : LossForm {
+  bool from_shards = false;  // starts from `gathered`, not from logits
+  bool gives_statistics = false;
+  bool gives_loss = false;
+  bool gives_log_sum_exp = false;
+  bool gives_total_weight = false;
+
+  auto operator<=>(const ForwardForm&) const = default;
+};
+Program make_program(const ForwardForm& form);
+
+// Takes the common parameters, then statistics, loss_gradient, log_sum_exp_gradient, total_weight and gradient.
+struct BackwardForm : LossForm {
+  bool through_log_sum_exp = false;
+
+  auto operator<=>(const BackwardForm&) const = default;
+};
+Program make_program(const BackwardForm& form);
+
+// The columns of a row's statistics. With x for the logits and w for the classes' weights:
+enum Statistic : uint8_t {
+  Peak,    // max x, but at least the lowest finite float, so that subtracting it never gives a NaN
+  Sum,     // of exp(x - peak)
+  Gap,     // for smoothing, the sum of w * (peak - x); unlike the sum of w * x, it loses nothing to a common offset
+  Mass,    // for smoothing, the sum of w
+  Answer,  // x at the target, or zero if that is in another shard
+};
+
+// Declares the common parameters, in this order, and knows what they mean.
+struct LossParameters {
+  explicit LossParameters(const LossForm& form);
+
+  T::Expression capped(const T::Operand& logit) const;  // as a float32
+  T::Expression class_weight(const T::Operand& index) const;
+  T::Expression is_class(const T::Value& label) const;
+  T::Expression column_of(const T::Value& label) const;  // -1 unless it is among these logits
+
+  const LossForm& form;
+  T::Value rows;
+  T::Buffer logits;
+  T::Buffer targets;
+  T::Buffer class_weights;
+  T::Value ignore_index;
+  T::Value smoothing;
+  T::Value z_loss;
+  T::Value soft_cap;
+};
+
+// exp(x - peak). Subtracting first keeps the precision of logits near 1e8.
+T::Expression relative_exp(const T::Operand& x, const T::Operand& peak);
+T::Expression not_a_number();
+T::Options program_options(const LossForm& form);
+
+}  // namespace tilewright::ops

@@ -1,0 +1,106 @@
+import ml_dtypes
+import numpy as np
+import pytest
+import torch
+
+from tilewright.ops import cross_entropy_forward
+
+from .reference import assert_close, cross_entropy, random_case
+
+
+# On a GPU: a thread, a few lanes, and a warp to a row; then rows shared by blocks, large blocks, and usual ones.
+@pytest.mark.parametrize(
+    ("classes", "row_counts", "dtype", "reduction"),
+    [
+        (1, [3], torch.float16, "none"),
+        (33, [0, 1, 257], torch.float32, "mean"),
+        (2056, [9], torch.bfloat16, "sum"),
+        (4100, [2, 41, 265], torch.float32, "mean"),
+        (8201, [3], torch.float16, "none"),
+    ],
+)
+def test_every_route(classes, row_counts, dtype, reduction, device):
+    for rows in row_counts:
+        logits, targets = random_case(rows, classes, dtype, device)
+        loss = cross_entropy_forward(logits, targets, reduction=reduction)
+        assert (loss.dtype, loss.device) == (torch.float32, logits.device)
+        assert_close(loss, cross_entropy(logits, targets, reduction=reduction)[0])
+        assert torch.equal(
+            loss.view(torch.int32), cross_entropy_forward(logits, targets, reduction=reduction).view(torch.int32)
+        )
+
+
+def test_rows_with_gaps_at_an_odd_address(device):
+    logits, targets = random_case(7, 33, device=device)
+    storage = torch.full((3 + 7 * 40,), torch.nan, device=device)
+    view = storage.as_strided((7, 33), (40, 1), 3).copy_(logits)
+    assert_close(cross_entropy_forward(view, targets), cross_entropy(logits, targets, reduction="none")[0])
+    assert torch.equal(view, logits)
+
+
+def test_hard_rows(device):
+    logits = torch.zeros(6, 33, device=device)
+    logits[0] = 1e8
+    logits[1, :31] = -torch.inf
+    logits[2] = torch.nan  # but ignored
+    targets = torch.tensor([0, 32, -100, 33, -1, 2**40], device=device)
+    expected = torch.tensor([np.log(33), np.log(2), 0, np.nan, np.nan, np.nan], dtype=torch.float64)
+    assert_close(cross_entropy_forward(logits, targets), expected)
+    with pytest.raises(ValueError, match="the target 33 is neither"):
+        cross_entropy_forward(logits, targets, check_targets=True)
+
+
+def test_a_mean_is_finite_although_a_row_overflows(device):
+    logits = torch.zeros(3, 33, device=device)
+    logits[:, :2] = torch.tensor([2.5e38, -2.5e38])
+    loss = cross_entropy_forward(logits, torch.tensor([1, 0, 0], device=device), reduction="mean")
+    assert_close(loss, torch.tensor(5e38 / 3, dtype=torch.float64))
+
+
+def test_nothing_counted(device):
+    logits, targets = random_case(4, 33, device=device)
+    assert cross_entropy_forward(logits, targets.fill_(7), ignore_index=7, reduction="mean").isnan()
+    assert cross_entropy_forward(logits, targets, ignore_index=7).tolist() == [0] * 4
+    assert cross_entropy_forward(logits[:0], targets[:0]).shape == (0,)
+
+
+def test_numpy():
+    logits, targets = random_case(9, 2056, torch.bfloat16)
+    loss = cross_entropy_forward(logits.float().numpy().astype(ml_dtypes.bfloat16), targets.numpy(), reduction="sum")
+    assert (type(loss), loss.dtype, loss.shape) == (np.ndarray, np.float32, ())
+    assert_close(torch.from_numpy(loss), cross_entropy(logits, targets, reduction="sum")[0])
+
+
+def test_new_row_counts_compile_nothing(device, tmp_path, monkeypatch):
+    cross_entropy_forward(*random_case(2, 4100, device=device), reduction="mean")
+    monkeypatch.setenv("TILEWRIGHT_CACHE_DIR", str(tmp_path))
+    for rows in (0, 1, 43):
+        cross_entropy_forward(*random_case(rows, 4100, device=device), reduction="mean")
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+X, Y = random_case(3, 33)
+
+
+@pytest.mark.parametrize(
+    ("logits", "targets", "keywords", "error", "message"),
+    [
+        (X.tolist(), Y, {}, TypeError, "logits must be a tensor"),
+        (X, None, {}, TypeError, "targets must be a tensor"),
+        (X.double(), Y, {}, TypeError, "logits must be float32"),
+        (X, Y.int(), {}, TypeError, "targets"),
+        (X.flatten(), Y, {}, ValueError, "rank 1"),
+        (X, Y[:, None], {}, ValueError, "targets"),
+        (X, Y[:2], {}, ValueError, "targets"),
+        (X[:, :0], Y, {}, ValueError, "at least one class"),
+        (X.T.contiguous().T, Y, {}, ValueError, "contiguous columns"),
+        (X[:1].expand(3, 33), Y, {}, ValueError, "overlap"),
+        (X, Y.repeat(2)[::2], {}, ValueError, "targets"),
+        (X, Y, {"reduction": "max"}, ValueError, "reduction"),
+        (X, Y, {"ignore_index": True}, TypeError, "Python int, not bool"),
+        (X, Y, {"ignore_index": 2**63}, ValueError, "int64"),
+    ],
+)
+def test_bad_arguments(logits, targets, keywords, error, message):
+    with pytest.raises(error, match=message):
+        cross_entropy_forward(logits, targets, **keywords)

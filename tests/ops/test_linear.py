@@ -1,0 +1,81 @@
+import pytest
+import torch
+import torch.nn.functional as F
+
+from tilewright import ops
+
+from .reference import assert_close, backward, cross_entropy, exact_leaves, leaves, random_case
+
+
+def random_layer(rows, features, classes, dtype, device="cpu"):
+    """Small multiples of 1/4, so that the logits are exact in every type."""
+    generator = torch.Generator().manual_seed(0)
+    shapes = (rows, features), (classes, features), (classes,)
+    return [(torch.randint(-2, 3, shape, generator=generator) / 4).to(device, dtype) for shape in shapes]
+
+
+def compare(layer, targets, **options):
+    ours, exact = leaves(*layer), exact_leaves(*layer)
+    found = ops.linear_cross_entropy(*ours[:2], targets, linear_bias=ours[2], out_dtype=torch.float32, **options)
+    expected = cross_entropy(F.linear(*exact), targets, **options)[0]
+    backward(found)
+    backward(expected)
+    assert_close(found, expected)
+    for mine, theirs in zip(ours, exact):
+        # Each logit's gradient is rounded to the layer's type, or to TF32, before it is multiplied out.
+        eps = max(torch.finfo(mine.dtype).eps, 2**-10)
+        assert_close(mine.grad, theirs.grad, rtol=eps, atol=eps * theirs.grad.abs().max())
+
+
+@pytest.mark.parametrize(
+    ("dtype", "options"), [(torch.bfloat16, {}), (torch.float32, {"reduction": "none", "label_smoothing": 0.1})]
+)
+def test_loss_and_gradients(dtype, options, device):
+    compare(random_layer(70, 24, 100, dtype, device), random_case(70, 100, device=device)[1], **options)
+
+
+def test_rows_that_do_not_fit_at_once():
+    compare(random_layer(270, 8, 65536, torch.float32), random_case(270, 65536)[1])
+
+
+@pytest.mark.parametrize("rows", [0, 5])
+def test_nothing_counted_gives_zero_gradients(rows, device):
+    layer = leaves(*random_layer(rows, 24, 100, torch.bfloat16, device))
+    loss = ops.linear_cross_entropy(*layer[:2], torch.full((rows,), -100, device=device), linear_bias=layer[2])
+    loss.backward()
+    assert loss.isnan()
+    assert not any(part.grad.any() for part in layer)
+
+
+def test_autocast_and_leading_dimensions():
+    hidden, projection, bias = leaves(*random_layer(70, 24, 100, torch.float32))
+    targets = random_case(70, 100)[1]
+    with torch.autocast("cpu"):
+        loss = ops.linear_cross_entropy(hidden.view(7, 10, 24), projection, targets.view(7, 10), linear_bias=bias)
+    loss.backward()
+    assert (loss.dtype, projection.grad.dtype) == (torch.float32, torch.float32)
+    assert_close(loss, cross_entropy(F.linear(hidden, projection, bias), targets)[0])
+
+
+def test_float16_gradients_survive_under_a_scaler():
+    hidden, projection, _ = random_layer(70, 24, 100, torch.float32)
+    hidden *= 2**-20  # which makes the projection's gradient too small for float16, until it is scaled
+    targets = random_case(70, 100)[1]
+    (ours,), (exact,) = leaves(projection), exact_leaves(projection)
+    scaler = torch.amp.GradScaler("cpu")
+    with torch.autocast("cpu", torch.float16):
+        scaler.scale(ops.linear_cross_entropy(hidden, ours, targets)).backward()
+    scaler.unscale_(torch.optim.SGD([ours]))
+    cross_entropy(F.linear(hidden.double(), exact), targets)[0].backward()
+    assert_close(ours.grad, exact.grad, rtol=1e-3, atol=1e-3 * exact.grad.abs().max())
+
+
+def test_bad_arguments():
+    hidden, projection, _ = random_layer(70, 24, 100, torch.bfloat16)
+    targets = torch.zeros(70, dtype=torch.int64)
+    with pytest.raises(ValueError, match=r"the weight must have the shape \[100, 24\]"):
+        ops.linear_cross_entropy(hidden, projection[:, :8], targets)
+    with pytest.raises(TypeError, match="weight"):
+        ops.linear_cross_entropy(hidden, projection.float(), targets, linear_bias=projection[:, 0])
+    with pytest.raises(ValueError, match="linear_weight"):
+        ops.linear_cross_entropy(hidden, projection[:, None], targets)

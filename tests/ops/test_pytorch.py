@@ -1,0 +1,72 @@
+"""The operators under PyTorch's tracing, and what only a GPU can show."""
+
+import pytest
+import torch
+
+from tilewright import ops
+
+from .reference import assert_close, cross_entropy, leaves, random_case
+from .test_linear import random_layer
+
+OPTIONS = (None, -100, "mean", 0.0, 0.0, 0.0)
+
+
+def test_opcheck():
+    assert ops.cross_entropy and ops.linear_cross_entropy  # importing them registers the operators
+    logits, targets = random_case(70, 40)
+    layer = leaves(*random_layer(70, 24, 100, torch.bfloat16))
+    registered = torch.ops.tilewright
+    torch.library.opcheck(registered.cross_entropy_forward, (logits, targets))
+    torch.library.opcheck(registered.cross_entropy, (*leaves(logits), targets, False, *OPTIONS))
+    torch.library.opcheck(registered.linear_cross_entropy, (*layer, targets, [False] * 3, *OPTIONS))
+
+
+def step(logits, targets, hidden, projection, bias):
+    loss = ops.cross_entropy(logits * 1, targets, overwrite_logits=True)
+    return loss + ops.linear_cross_entropy(hidden, projection, targets, linear_bias=bias), ops.cross_entropy_forward(
+        logits, targets
+    )
+
+
+def results(function, logits, targets, *layer):
+    logits, *layer = leaves(logits, *layer)
+    loss, rows = function(logits, targets, *layer)
+    assert not rows.requires_grad
+    return loss.detach(), rows, *torch.autograd.grad(loss, [logits, *layer])
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_compiles_as_one_graph(device):
+    arguments = (*random_case(70, 40, device=device), *random_layer(70, 24, 100, torch.bfloat16, device))
+    compiled = torch.compile(step, fullgraph=True, backend="aot_eager" if device == "cpu" else "inductor")
+    torch.testing.assert_close(results(compiled, *arguments), results(step, *arguments), rtol=1e-6, atol=0)
+
+
+@pytest.mark.gpu
+def test_replays_in_a_graph_and_never_waits():
+    arguments = (*random_case(9, 5000, device="cuda"), *random_layer(9, 24, 5000, torch.bfloat16, "cuda"))
+    results(step, *arguments)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):  # which fails at any wait for the device
+        captured = results(step, *arguments)
+    arguments[0].mul_(2)
+    arguments[2].neg_()
+    graph.replay()
+    torch.testing.assert_close(captured, results(step, *arguments), rtol=0, atol=0)
+
+
+@pytest.mark.gpu
+def test_more_than_2_to_the_31_logits():
+    rows, classes = 16700, 129280
+    logits = torch.zeros(rows, classes, dtype=torch.bfloat16, device="cuda")
+    last, targets = random_case(2, classes, torch.bfloat16, "cuda")
+    logits[-2:] = last
+    loss = ops.cross_entropy(
+        logits.requires_grad_(), targets.repeat(rows // 2), reduction="none", out_dtype=torch.float32
+    )
+    loss.sum().backward()
+    exact = last.double().cpu().requires_grad_()
+    expected = cross_entropy(exact, targets, reduction="none")[0]
+    expected.sum().backward()
+    assert_close(loss[-2:], expected)
+    assert_close(logits.grad[-2:], exact.grad, atol=2e-7)
