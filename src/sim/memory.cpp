@@ -12,11 +12,13 @@ namespace {
 using ir::Memory;
 
 // Unwritten data starts its travels at the first read of it.
-Datum traced(Datum datum, const Site& site, int thread, int64_t offset) {
-  if (datum.unknown != 0 && datum.origin.site == 0) {
-    datum.origin = {site.number, static_cast<uint32_t>(thread),
-                    static_cast<uint32_t>(offset + std::countr_zero(datum.unknown) / 8)};
-  }
+void start_trace(Datum& datum, const Site& site, int thread, int64_t offset) {
+  datum.origin = {site.number, static_cast<uint32_t>(thread),
+                  static_cast<uint32_t>(offset + std::countr_zero(datum.unknown) / 8)};
+}
+
+inline Datum traced(Datum datum, const Site& site, int thread, int64_t offset) {
+  if (datum.unknown != 0 && datum.origin.site == 0) start_trace(datum, site, thread, offset);
   return datum;
 }
 

@@ -47,7 +47,10 @@ class Draft:
         self.options = {name: True for name in OPTIONS if self.chance(0.1)}
         self.aligned = self.chance(0.6)  # tensors' rows, so that the fast copies apply
         sizes = rng.choice([ROUND_SIZES] * 3 + [UNEVEN_SIZES] * 2 + [AWKWARD_SIZES] * 2)
-        self.sizes = [rng.choice(sizes) for _ in range(3)]
+        if self.chance(0.25):  # what gets a producer and a persistent grid, with enough blocks to take several turns
+            self.threads, self.grid, self.aligned = self.pick(128, 128, 256), self.pick((2,), (7,), (11,), (5, 4)), True
+            sizes = [16, 32, 64, 64]
+        self.sizes = [rng.choice([s for s in sizes if s <= 40 or self.threads % 32 == 0]) for _ in range(3)]
         self.block = "bx" if len(self.grid) == 1 else f"(by * {self.grid[0]} + bx)"
         self.blocks = math.prod(self.grid)
 
@@ -96,12 +99,25 @@ class Draft:
             (self.size(),), *[(self.size(), self.size())] * 5, (self.pick(2, 3, 4), self.pick(4, 8, 5), self.size())
         )
 
-    def new_tile(self, shape=None, dtype=None, scope=None):
+    def new_tile(self, shape=None, dtype=None, scope=None, may_annotate=True):
         scope = scope or self.pick("shared", "fragment", "fragment")
         name = self.name(scope[0])
         tile = Tile(name, tuple(shape or self.shape()), dtype or self.dtype(), scope, name)
         self.allocations.append(f'{name} = T.alloc_{scope}({tile.shape}, "{tile.dtype}")')
+        if may_annotate and len(tile.shape) == 2 and self.chance(0.06):
+            self.allocations.append(f"T.annotate_layout({{{name}: {self.layout(tile)}}})")
         return tile
+
+    def layout(self, tile):
+        rows, columns = tile.shape
+        if tile.scope == "shared":
+            return f"lambda i, j: {self.pick('[j, i]', '[i, j]', f'[i, (i + j) % {columns}]')}"
+        flat, n, run = self.pick(f"(i * {columns} + j)", f"(j * {rows} + i)"), self.threads, self.pick(1, 2, 4)
+        place = self.pick(
+            f"({flat} // {run} % {n}, {flat} // {run * n} * {run} + {flat} % {run})",
+            f"(i % {n}, i // {n} * {columns} + j)",
+        )
+        return f"T.Fragment({tile.shape}, lambda i, j: {place})"
 
     def wrote(self, tile):
         """Makes a tile available to later statements, which prefer the newest."""

@@ -1,12 +1,13 @@
 """Writes random valid programs. Each step is proposed freely, and kept only if the model can run the result."""
 
+import contextlib
 import functools
 import math
 import random
 
 from . import model
 from .draft import Draft, Tile
-from .expressions import cast, condition, expression, storable, working_type, wrapped
+from .expressions import cast, condition, expression, index, storable, working_type, wrapped
 from .values import Invalid
 
 FACTOR_TYPES = ["float16"] * 7 + ["bfloat16"] * 2 + ["float32", "int8", "float8_e4m3fn"]
@@ -123,6 +124,9 @@ def compute(draft, tile=None):
             second = draft.new_tile([extent for _, extent in axes])
             draft.say(f"{element(second, axes)} = {here}")
             draft.wrote(second)
+        elif tile.dtype in ("float32", "int32") and draft.chance(0.15):  # must happen once, however many replicas run
+            out = draft.tensor("Out", [axes[-1][1]], tile.dtype)
+            draft.say(f"T.atomic_add({out}[{axes[-1][0]}], {here})")
     return tile
 
 
@@ -152,6 +156,29 @@ def reduce(draft, source=None):
     keeps = target == old and not kind.startswith("abs") and draft.chance(0.7)
     draft.say(f"T.reduce_{kind}({source.name}, {target.name}, dim={dim}{', clear=False' * keeps})")
     return draft.wrote(target)
+
+
+def some_rows(draft):
+    """A copy or a loop whose extent is known only at run time."""
+    tile = some_tile(draft)
+    rows = f"({draft.rng.choice([draft.block, *(n for n, _ in draft.loops)])} * 5 + 3) % {tile.shape[0] + 1}"
+    window = draft.window("In", tile.shape, tile.dtype)
+    header, axes = parallel(draft, (rows, *tile.shape[1:]))
+    with draft.nest(header):
+        draft.say(f"{element(tile, axes)} = {window.element(name for name, _ in axes)}")
+    draft.wrote(tile)
+
+
+def one_element(draft):
+    tile = some_tile(draft)
+    where = ", ".join(index(draft, [], extent, []) for extent in tile.shape)
+    draft.say(f"{tile.name}[{where}] = {storable(draft, [], tile.dtype, (tile, None))}")
+    draft.wrote(tile)
+
+
+def transpose(draft):
+    source = some_tile(draft, lambda t: len(t.shape) == 2, shape=(draft.size(), draft.size()))
+    draft.say(f"T.transpose({source.name}, {draft.wrote(draft.new_tile(source.shape[::-1], source.dtype)).name})")
 
 
 def scan(draft):
@@ -193,7 +220,7 @@ def view(draft):
     draft.pick(compute, reduce, save)(draft, draft.wrote(Tile(name, shape, tile.dtype, tile.scope, tile.storage)))
 
 
-def factor(draft, shape, dtype, source=None):
+def factor(draft, shape, dtype, source, taken):
     """An operand of a product: an earlier result made small enough to multiply, an old tile, or a new one."""
     if source:
         tile = draft.new_tile(shape, dtype, draft.pick("fragment", "fragment", "shared"))
@@ -205,12 +232,18 @@ def factor(draft, shape, dtype, source=None):
                 value = cast(element(source, axes), source.dtype, "float32")
                 draft.say(f"{element(tile, axes)} = {wrapped(value, 'float32')}")
         return tile.name
-    if draft.chance(0.4) and (old := draft.old_tile(lambda t: t.shape == shape and t.dtype == dtype)):
+    if draft.chance(0.4) and (
+        old := draft.old_tile(lambda t: (t.shape, t.dtype) == (shape, dtype) and t.storage != taken)
+    ):
         return old.name
     if draft.chance(0.08):
         wider = [extent * draft.pick(1, 2) for extent in shape]
         return part(draft, load(draft, draft.new_tile(wider, dtype, "shared")), shape)
-    tile = draft.new_tile(shape, dtype, "fragment" if draft.chance(0.12) else "shared")
+    tile = draft.chance(0.25) and draft.old_tile(lambda t: (t.shape, t.dtype) == (shape, dtype) and t.storage != taken)
+    tile = tile or draft.new_tile(shape, dtype, "fragment" if draft.chance(0.12) else "shared")
+    if tile in draft.text.tiles and draft.chance(0.3):
+        with draft.nest(f"if {condition(draft, [])}"):
+            return load(draft, tile).name
     return (compute if draft.chance(0.08) else load)(draft, tile).name
 
 
@@ -225,8 +258,8 @@ def multiply(draft, c, dtype, clear="", left=None, right=None):
     source, flipped = left or right or (None, False)
     k = source.shape[int(bool(left) != flipped)] if source else draft.size()
     flip_a, flip_b = flipped if left else draft.chance(0.2), flipped if right else draft.chance(0.5)
-    a = factor(draft, (k, m) if flip_a else (m, k), dtype, left and source)
-    b = factor(draft, (n, k) if flip_b else (k, n), dtype, right and source)
+    a = factor(draft, (k, m) if flip_a else (m, k), dtype, left and source, c.storage)
+    b = factor(draft, (n, k) if flip_b else (k, n), dtype, right and source, c.storage)
     options = ["transpose_A=True"] * flip_a + ["transpose_B=True"] * flip_b + [f"clear_accum={clear}"] * bool(clear)
     options += draft.pick([], [], ["policy=T.GemmWarpPolicy.FullRow"], ["policy=T.GemmWarpPolicy.FullCol"])
     draft.say(f"T.gemm({', '.join([a, b, c.name, *options])})")
@@ -275,7 +308,11 @@ def product_loop(draft):
     if not by_flag:
         draft.say(f"T.clear({c.name})")
     with loop(draft):
+        steps(draft, 0, int(draft.chance(0.2)))
         multiply(draft, c, dtype, f"{draft.loops[-1][0]} == 0" * by_flag)
+        if draft.chance(0.2):
+            with draft.nest(f"if {condition(draft, [])}") if draft.chance(0.4) else contextlib.nullcontext():
+                multiply(draft, c, dtype)
         steps(draft, 0, int(draft.chance(0.3)))
     draft.wrote(c)
 
@@ -305,11 +342,22 @@ def attention_loop(draft):
     draft.wrote(out)
 
 
+def tile_loop(draft):
+    """Several output tiles for each block."""
+    with loop(draft, draft.chance(0.3)):
+        draft.pick(product_loop, product_loop, product)(draft)
+        save(draft, draft.text.tiles[-1])
+
+
 def any_loop(draft):
     with loop(draft, draft.chance(0.7)):
         steps(draft, 0, 1)
         load(draft, draft.new_tile(scope="shared") if draft.chance(0.7) else None)
         steps(draft, 1, 3)
+        if draft.chance(0.12):
+            with draft.nest(f"if {condition(draft, [])}"):
+                draft.say(draft.pick("break", "continue"))
+            steps(draft, 1, 1)
         steps(draft, 0, 1, [save])
 
 
@@ -336,6 +384,18 @@ def per_thread(draft):
     draft.wrote(tile)
 
 
+def per_thread_vectors(draft):
+    width, dtype = draft.pick(2, 3, 4, 8, 8, 16), draft.pick("float32", "float16", "bfloat16", "int32", "int8")
+    name, axes = draft.name("a"), [("tx", draft.threads), ("v", width)]
+    draft.say(f'{name} = T.alloc_local(({width},), "{dtype}")')
+    with draft.nest(f"for v in T.{draft.pick('vectorized', 'serial', 'unroll')}({width})"):
+        draft.say(f"{name}[v] = {storable(draft, axes, dtype)}")
+    tile = draft.new_tile((draft.threads, width), dtype, draft.pick("shared", "shared", "fragment"))
+    with draft.nest(f"for v in T.vectorized({width})"):
+        draft.say(f"{tile.name}[tx, v] = {name}[{draft.pick('v', 'v', f'{width - 1} - v', f'(v + tx) % {width}')}]")
+    draft.wrote(tile)
+
+
 def by_some_warps(draft):
     """Tile operations that only some of the threads share."""
     if draft.threads % 32 != 0 or draft.threads == 32:
@@ -343,7 +403,7 @@ def by_some_warps(draft):
         return
     test = f"if tx {draft.pick('<', '>=')} {32 * draft.rng.randrange(1, draft.threads // 32)}"
     tile = draft.new_tile(scope="shared")
-    private = draft.new_tile(tile.shape, tile.dtype, "fragment")
+    private = draft.new_tile(tile.shape, tile.dtype, "fragment", may_annotate=False)
     tiles, draft.text.tiles = draft.text.tiles, [t for t in draft.text.tiles if t.scope == "shared"]
     with draft.nest(test):
         draft.pick(load, compute)(draft, private)
@@ -352,17 +412,19 @@ def by_some_warps(draft):
 
 
 SIMPLE = [load, load, copy, copy, fill, *[compute] * 5, reduce, reduce, reduce, product, product, save]
-SIMPLE += [scan, accumulate, count_into, view]
+SIMPLE += [scan, accumulate, count_into, view, some_rows, one_element, transpose]
 NESTED = [
     product_loop,
     product_loop,
     attention_loop,
+    tile_loop,
     any_loop,
     any_loop,
     any_loop,
     branch,
     branch,
     per_thread,
+    per_thread_vectors,
     by_some_warps,
 ]
 

@@ -98,7 +98,7 @@ class Grid:
             names = {name.id: Value(index, "int32") for name, index in zip(coordinates, position)}
             block = self.blocks.setdefault(position, Block(names, launch.keywords[0].value.value))
             block.names |= self.tensors
-            block.run(kernel.body[self.statements :])
+            require(block.run(kernel.body[self.statements :]) is None)
             block.check_reducers()
         self.statements = len(kernel.body)
         return self
@@ -123,8 +123,13 @@ class Block:
         require(all(getattr(v, "scope", "") != "reducer" for name, v in self.names.items() if name not in outer))
 
     def run(self, body):
+        """Returns the break or continue that ended the body, if any. All threads take it together."""
         for statement in body:
-            getattr(self, f"run_{type(statement).__name__}")(statement)
+            if isinstance(statement, ast.Break | ast.Continue):
+                return statement
+            if jump := getattr(self, f"run_{type(statement).__name__}")(statement):
+                return jump
+        return None
 
     def run_Expr(self, node):
         self.evaluate(node.value)
@@ -149,7 +154,9 @@ class Block:
         for mask, body in ((self.mask & condition, node.body), (self.mask & ~condition, node.orelse)):
             if mask.any():
                 with self.scope(mask):
-                    self.run(body)
+                    if jump := self.run(body):
+                        return jump
+        return None
 
     def run_For(self, node):
         extents = [self.integer(argument) for argument in node.iter.args]
@@ -157,7 +164,8 @@ class Block:
         if node.iter.func.attr != "Parallel":
             for index in range(*extents):
                 with self.scope(self.mask, {names[0]: Value(index, "int32")}):
-                    self.run(node.body)
+                    if isinstance(self.run(node.body), ast.Break):
+                        break
         elif min(extents) > 0:
             points = np.indices(extents).reshape(len(extents), -1)
             with self.scope(np.ones(points.shape[1], bool), {n: Value(p, "int32") for n, p in zip(names, points)}):
@@ -185,7 +193,9 @@ class Block:
         return self.names[node.id]
 
     def element(self, node):
-        return self.lookup(node.value), [self.value(i).data for i in getattr(node.slice, "elts", [node.slice])]
+        buffer = self.lookup(node.value)
+        indices = [self.value(i).data for i in getattr(node.slice, "elts", [node.slice])]
+        return buffer, [*indices, np.arange(self.threads)] if buffer.scope == "local" else indices
 
     def region(self, node):
         if isinstance(node, ast.Name):

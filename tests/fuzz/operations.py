@@ -35,6 +35,14 @@ def alloc_var(block, dtype):
     return Buffer(np.zeros(block.threads), dtype.value, "var")
 
 
+def alloc_local(block, shape, dtype):
+    return Buffer(np.full((*literal(shape), block.threads), np.nan), dtype.value, "local")
+
+
+def transpose(block, source, target):
+    write(block.region(target), read(block.region(source)).T)
+
+
 def reshape(block, buffer, shape):
     buffer = block.lookup(buffer)
     return Buffer(buffer.data.reshape(literal(shape)), buffer.dtype, buffer.scope)
@@ -125,6 +133,9 @@ OPERATIONS = {
     "alloc_fragment": partial(allocate, "fragment"),
     "alloc_reducer": alloc_reducer,
     "alloc_var": alloc_var,
+    "alloc_local": alloc_local,
+    "transpose": transpose,
+    "annotate_layout": lambda block, layouts: None,
     "reshape": reshape,
     "get_thread_binding": lambda block: Value(np.arange(block.threads), "int32"),
     "use_swizzle": lambda block, panel: None,

@@ -79,7 +79,7 @@ def common_type(a, b):
 class Buffer:
     data: np.ndarray
     dtype: str
-    scope: str  # "global", "shared", "fragment", "reducer" until it is finalised, or "var" with an element a thread
+    scope: str  # a "local" or "var" has a last axis for the thread; a "reducer" is finalised into a "fragment"
     combiner: str = ""  # of a reducer
 
 
