@@ -24,6 +24,7 @@ class Backward : LossParameters {
 
     T::kernel(T::ceildiv(rows, height) * across, form.for_gpu ? 256 : 32, [&](Value block) {
       const Value first_row("first_row", block / across * height);
+      T::assume(first_row < rows);
       const Value start("start", block % across * width);
       // The whole tile is read before any is written, since the gradient may take the logits' place.
       const Buffer tile = T::alloc_fragment("tile", {height, width}, form.type);

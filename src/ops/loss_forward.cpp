@@ -136,6 +136,7 @@ class Forward : LossParameters {
   // Reads steps part, part + parts, ... of the block's rows.
   void scan(const Tiling& tiling, const Value& block, const Value& part, const Value& parts, Then then) const {
     const Value first_row("first_row", block * tiling.rows);
+    T::assume(first_row < rows);
     const Buffer label = T::alloc_fragment("label", tiling.rows, T::int64);
     T::copy(targets(first_row), label);
 
@@ -157,40 +158,33 @@ class Forward : LossParameters {
 
   void absorb(const Tiling& tiling, const Running& running, const Value& first_row, const Value& start,
               bool ragged) const {
-    const int64_t count = tiling.vectors * tiling.width;
     T::parallel({tiling.rows, tiling.lanes}, [&](Value i, Value lane) {
-      const auto column = [&](const Value& v, const Value& e) {
-        return start + (v * tiling.lanes + lane) * tiling.width + e;
+      const auto column = [&](const Value& vector) { return start + (vector * tiling.lanes + lane) * tiling.width; };
+      const auto if_real = [&](const Value& vector, const T::Operand& value, const T::Operand& padding) {
+        return T::if_then_else(ragged ? T::Operand(column(vector) < form.columns) : true, value, padding);
       };
-      const auto for_each = [&](auto visit) {
-        T::unroll(tiling.vectors, [&](Value v) {
-          T::unroll(tiling.width, [&](Value e) { visit(v * tiling.width + e, column(v, e)); });
-        });
-      };
-      const auto if_real = [&](const Value& at, const T::Operand& value, const T::Operand& padding) {
-        return T::if_then_else(ragged ? T::Operand(at < form.columns) : true, value, padding);
+      const auto for_each = [&](const auto& visit) {
+        T::unroll(tiling.vectors, [&](Value vector) { T::unroll(tiling.width, [&](Value e) { visit(vector, e); }); });
       };
 
-      const Buffer loaded = T::alloc_local("loaded", count, form.type);
-      T::unroll(tiling.vectors, [&](Value v) {
-        T::vectorized(tiling.width,
-                      [&](Value e) { loaded(v * tiling.width + e) = logits(first_row + i, column(v, e)); });
+      const Buffer x = T::alloc_local("x", {tiling.vectors, tiling.width}, T::float32);
+      T::unroll(tiling.vectors, [&](Value vector) {
+        T::vectorized(tiling.width, [&](Value e) { x(vector, e) = logits(first_row + i, column(vector) + e); });
       });
-      const Buffer x = T::alloc_local("x", count, T::float32);
       const T::Element top = T::alloc_var("top", T::float32, running.peak(i, lane));
-      for_each([&](const Value& slot, const Value& at) {
-        x(slot) = if_real(at, capped(loaded(slot)), -T::infinity(T::float32));
-        top = T::max(top, x(slot));
+      for_each([&](const Value& vector, const Value& e) {
+        x(vector, e) = if_real(vector, capped(x(vector, e)), -T::infinity(T::float32));
+        top = T::max(top, x(vector, e));
       });
       running.raise_peak(i, lane, top);
 
       const T::Element added = T::alloc_var("added", T::float32);
-      for_each([&](const Value& slot, const Value& at) {
-        added += relative_exp(x(slot), top);
+      for_each([&](const Value& vector, const Value& e) {
+        added += relative_exp(x(vector, e), top);
         if (!form.smoothed) return;
-        const Value weight("weight", class_weight(form.first_class + at));
-        running.gap(i, lane) += if_real(at, weight * (top - x(slot)), 0);
-        running.mass(i, lane) += if_real(at, weight, 0);
+        const Value weight("weight", class_weight(form.first_class + column(vector) + e));
+        running.gap(i, lane) += if_real(vector, weight * (top - x(vector, e)), 0);
+        running.mass(i, lane) += if_real(vector, weight, 0);
       });
       running.sum(i, lane) += added;
     });
