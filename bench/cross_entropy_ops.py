@@ -1,0 +1,250 @@
+"""Times `tilewright.ops` on a GPU, beside PyTorch, torch.compile and, if it is installed, Liger Kernel.
+
+    python bench/cross_entropy_ops.py [forward] [small] [backward] [linear]
+
+"kernel" is the time on the GPU, and "call" the time until the host has the result. "flushed" first empties L2.
+"""
+
+import functools
+import importlib.util
+import statistics
+import sys
+import time
+
+import torch
+import torch.nn.functional as F
+
+import tilewright
+import tilewright.language as T
+from tilewright import ops
+
+CLASSES = 129280
+HAS_LIGER = importlib.util.find_spec("liger_kernel") is not None
+if HAS_LIGER:
+    from liger_kernel.transformers import LigerCrossEntropyLoss, LigerFusedLinearCrossEntropyLoss
+
+
+@tilewright.jit
+def reader(threads=256, vectors=8):
+    """The ceiling: it reads each byte once, and does next to nothing with it."""
+    count = T.dynamic("count")
+
+    @T.prim_func
+    def read_all(Data: T.Tensor((count, 4), "int32"), Sink: T.Tensor(1, "int32")):
+        with T.Kernel(T.ceildiv(count, threads * vectors), threads=threads) as block:
+            words = T.alloc_local((vectors, 4), "int32")
+            for v in T.unroll(vectors):
+                for w in T.vectorized(4):
+                    words[v, w] = Data[(block * vectors + v) * threads + T.get_thread_binding(), w]
+            seen = T.alloc_var("int32")
+            for v, w in T.grid(vectors, 4):
+                seen ^= words[v, w]
+            if seen == 0x1E3779B9:
+                Sink[0] = seen
+
+    return read_all
+
+
+def reading(tensor):
+    return functools.partial(
+        reader(), tensor.view(-1).view(torch.int32).view(-1, 4), tensor.new_empty(1, dtype=torch.int32)
+    )
+
+
+@functools.cache
+def cache_filler():
+    return torch.zeros(1 << 26, dtype=torch.int32, device="cuda")
+
+
+def microseconds(work, whole_call=False, flushed=True, rounds=7):
+    work()
+    times = []
+    for _ in range(rounds):
+        if flushed:
+            cache_filler().max()  # reading leaves no dirty lines for `work` to write back
+        if whole_call:
+            torch.cuda.synchronize()
+            start = time.perf_counter()
+            work()
+            torch.cuda.synchronize()
+            times.append((time.perf_counter() - start) * 1e6)
+        else:
+            start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+            torch.cuda._sleep(1_000_000)  # so that the host is ahead, and the GPU never waits for it
+            start.record()
+            work()
+            end.record()
+            end.synchronize()
+            times.append(start.elapsed_time(end) * 1e3)
+    return statistics.median(times)
+
+
+def row(*cells):
+    print("|" + "|".join(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells) + "|", flush=True)
+
+
+def table(title, *columns):
+    print(f"\n{title}\n")
+    row(*columns)
+    row(*"-" * len(columns))
+
+
+def name(dtype):
+    return str(dtype).removeprefix("torch.")
+
+
+def random_case(rows, classes, dtype):
+    return torch.randn(rows, classes, dtype=dtype, device="cuda"), torch.randint(classes, (rows,), device="cuda")
+
+
+def pytorch_loss(logits, targets, reduction="mean"):
+    return F.cross_entropy(logits.float(), targets, reduction=reduction)
+
+
+compiled_loss = torch.compile(pytorch_loss, dynamic=False)
+
+
+def forward():
+    table(
+        "Forward, 129,280 classes, microseconds, kernel, flushed",
+        "type",
+        "rows",
+        "reading",
+        "GB/s",
+        "none",
+        "sum",
+        "mean",
+        "reading / slowest",
+    )
+    for dtype in (torch.bfloat16, torch.float16, torch.float32):
+        for rows in (8, 64, 256, 1024, 4096, 16384, 65536):
+            logits, targets = random_case(rows, CLASSES, dtype)
+            torch.testing.assert_close(
+                ops.cross_entropy_forward(logits, targets)[-8:], pytorch_loss(logits[-8:], targets[-8:], "none")
+            )
+            ceiling = microseconds(reading(logits))
+            ours = [
+                microseconds(functools.partial(ops.cross_entropy_forward, logits, targets, reduction=reduction))
+                for reduction in ("none", "sum", "mean")
+            ]
+            row(name(dtype), rows, ceiling, round(logits.nbytes / ceiling / 1e3), *ours, f"{ceiling / max(ours):.2f}")
+            del logits
+
+    table(
+        "Forward, bfloat16, mean, microseconds",
+        "rows",
+        "by",
+        "kernel, flushed",
+        "kernel, warm",
+        "call, flushed",
+        "call, warm",
+    )
+    rivals = {
+        "tilewright": functools.partial(ops.cross_entropy_forward, reduction="mean"),
+        "PyTorch": pytorch_loss,
+        "torch.compile": compiled_loss,
+    } | ({"Liger": LigerCrossEntropyLoss()} if HAS_LIGER else {})
+    for rows in (64, 1024):
+        arguments = random_case(rows, CLASSES, torch.bfloat16)
+        for rival, function in rivals.items():
+            work = functools.partial(function, *arguments)
+            row(
+                rows, rival, *(microseconds(work, call, flushed) for call in (False, True) for flushed in (True, False))
+            )
+
+
+def small():
+    table(
+        "Forward, 256 MB of bfloat16, mean, microseconds, kernel, flushed",
+        "classes",
+        "reading",
+        "tilewright",
+        "PyTorch",
+        "torch.compile",
+    )
+    for classes in (32, 256, 4096):
+        logits, targets = random_case(2**27 // classes, classes, torch.bfloat16)
+        ours = functools.partial(ops.cross_entropy_forward, reduction="mean")
+        torch.testing.assert_close(ours(logits, targets), pytorch_loss(logits, targets), rtol=1e-4, atol=0)
+        times = [
+            microseconds(functools.partial(function, logits, targets))
+            for function in (ours, pytorch_loss, compiled_loss)
+        ]
+        row(classes, microseconds(reading(logits)), *times)
+
+
+def training_step(function, leaves, targets):
+    return lambda: torch.autograd.grad(function(*leaves, targets), leaves)
+
+
+def megabytes_beyond_results(work):
+    torch.cuda.reset_peak_memory_stats()
+    results = work()
+    extra = torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()
+    del results
+    return round(extra / 1e6)
+
+
+def report_steps(rivals, leaves, targets):
+    for rival, function in rivals.items():
+        step = training_step(function, leaves, targets)
+        row(
+            rival,
+            *(f"{microseconds(step, call, rounds=5) / 1e3:.2f}" for call in (False, True)),
+            megabytes_beyond_results(step),
+        )
+
+
+def backward():
+    table(
+        "Forward and backward, 16384 x 129,280 bfloat16",
+        "by",
+        "kernels, ms",
+        "call, ms",
+        "MB beyond inputs and gradients",
+    )
+    logits, targets = random_case(16384, CLASSES, torch.bfloat16)
+    copy = torch.empty_like(logits)
+    row(
+        "a read and a copy",
+        f"{(microseconds(reading(logits)) + microseconds(lambda: copy.copy_(logits))) / 1e3:.2f}",
+        "",
+        "",
+    )
+    rivals = {
+        "tilewright": ops.cross_entropy,
+        "PyTorch": pytorch_loss,
+        "torch.compile": compiled_loss,
+        "tilewright, overwriting": functools.partial(ops.cross_entropy, overwrite_logits=True),
+    } | ({"Liger": LigerCrossEntropyLoss()} if HAS_LIGER else {})
+    report_steps(rivals, [logits.requires_grad_()], targets)
+
+
+def linear():
+    table(
+        "Fused linear, 8192 x 4096 x 129,280 bfloat16",
+        "by",
+        "kernels, ms",
+        "call, ms",
+        "MB beyond inputs and gradients",
+    )
+    hidden, _ = random_case(8192, 4096, torch.bfloat16)
+    projection = torch.randn(CLASSES, 4096, dtype=torch.bfloat16, device="cuda") / 64
+    leaves, targets = (
+        [hidden.requires_grad_(), projection.requires_grad_()],
+        torch.randint(CLASSES, (8192,), device="cuda"),
+    )
+    rivals = {"tilewright": ops.linear_cross_entropy, "PyTorch": lambda x, w, y: pytorch_loss(F.linear(x, w), y)}
+    for found, expected in zip(*(training_step(function, leaves, targets)() for function in rivals.values())):
+        assert (found - expected).norm() < 0.01 * expected.norm()
+    if HAS_LIGER:
+        rivals["Liger"] = lambda x, w, y: LigerFusedLinearCrossEntropyLoss()(w, x, y)
+    report_steps(rivals, leaves, targets)
+
+
+if __name__ == "__main__":
+    print(torch.cuda.get_device_name(), "with PyTorch", torch.__version__)
+    sections = {section.__name__: section for section in (forward, small, backward, linear)}
+    for chosen in sys.argv[1:] or sections:
+        sections[chosen]()
+        torch.cuda.empty_cache()
