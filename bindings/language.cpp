@@ -12,6 +12,8 @@ namespace {
 using namespace language;
 using Warp = ir::WarpOp::Kind;
 
+struct VariableObject : Value {};
+
 // A Python function of no arguments that gives a number.
 auto thunk(nb::handle function) {
   return [function] { return read(function(), As<Value>()); };
@@ -26,7 +28,7 @@ ir::Placement placement_of(nb::handle fragment) {
     return builder().expand(ir::cast(as_index(value, "a layout's result"), DType::Int32));
   };
   return {exprs_of(read(fragment.attr("indices"), As<Values>())), read(fragment.attr("replica"), As<Value>()).expr,
-          read(fragment.attr("replicate"), As<int>()), narrow(read(fragment.attr("thread"), As<Value>())),
+          read(fragment.attr("replicas"), As<int>()), narrow(read(fragment.attr("thread"), As<Value>())),
           slot.defined() ? narrow(slot) : ir::Expr()};
 }
 
@@ -89,14 +91,14 @@ void bind_tracing(nb::module_& m) {
       });
   expose(
       m, "pin", +[](Value value) {
-        if (is_new_variable(value) || !value.expr->reads) return value;
+        if (!value.expr->reads) return value;
         const Value pinned = language::bind("value", value);
         return pinned.expr.is(ir::Op::Variable) ? Value(builder().provisional(pinned.expr), pinned.type) : pinned;
       });
   expose(m, "refer_to", +[](Value element) { return value_at(pinned(Slice(element).corner)); });
   expose(m, "rename", +[](ir::Buffer buffer, std::string_view name) { builder().rename(buffer, name); });
   expose(m, "is_variable", is_variable);
-  expose(m, "is_new_variable", is_new_variable);
+
   expose(m, "is_live", +[](Value element) { return builder().is_live(element.expr->buffer->storage); });
   expose(m, "scope_serial", scope_serial);
   expose(m, "is_conditional_since", is_conditional_since);
@@ -144,8 +146,13 @@ void bind_scalars(nb::module_& m) {
   expose(m, "call", call);
   expose(m, "rounded", rounded);
   expose(m, "convert", convert);
-  expose(m, "reinterpret", reinterpret);
-  expose(m, "pack", pack);
+  expose(
+      m, "reinterpret",
+      +[](Vector vector, Type element, int lanes) { return reinterpret(vector, element.element, lanes); });
+  expose(m, "make_vector", +[](Values lanes, Type element) { return make_vector(lanes, element.element); });
+  expose(m, "as_vector", +[](Vector vector) { return vector; });
+  expose(m, "load_words", load_words);
+  expose(m, "store_words", store_words);
   expose(m, "select", language::select);
   expose(m, "infinity", infinity);
   expose(m, "max_value", max_value);
@@ -167,7 +174,9 @@ void bind_memory(nb::module_& m) {
       .value("Fragment", ir::Memory::Fragment)
       .value("Local", ir::Memory::Local);
   expose(m, "allocate", allocate);
-  expose(m, "alloc_var", alloc_var);
+  nb::class_<VariableObject, Value>(m, "Variable",
+                                    "What T.alloc_var gives. A name that is bound to it can be stored to.");
+  expose(m, "alloc_var", +[](Type type, Value initial) { return nb::cast(VariableObject{alloc_var(type, initial)}); });
   expose(m, "alloc_global", alloc_global);
   expose(m, "alloc_reducer", alloc_reducer);
   expose(m, "alloc_barrier", alloc_barrier);

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "language/builder.h"
-#include "language/memory.h"
+#include "language/vectors.h"
 
 namespace tilewright::bindings {
 
@@ -32,6 +32,7 @@ language::Value read(nb::handle object, As<language::Value>);
 MaybeValue read(nb::handle object, As<MaybeValue>);
 language::Values read(nb::handle object, As<language::Values>);  // one value, or a sequence
 language::Slice read(nb::handle object, As<language::Slice>);
+language::Vector read(nb::handle object, As<language::Vector>);
 language::Type read(nb::handle object, As<language::Type>);
 ir::Buffer read(nb::handle object, As<ir::Buffer>);
 std::string read(nb::handle object, As<std::string>);
@@ -59,6 +60,7 @@ std::vector<T> read(nb::handle object, As<std::vector<T>>) {
 nb::object to_python(const language::Value& value);  // None if absent
 nb::object to_python(const ir::Expr& expr);          // an int, if it is a constant one
 nb::object to_python(const ir::Buffer& buffer);
+nb::object to_python(const language::Vector& vector);
 nb::object to_python(language::Type type);
 inline nb::object to_python(nb::object object) { return object; }
 inline nb::object to_python(int number) { return nb::int_(number); }

@@ -254,6 +254,10 @@ Slice read(nb::handle object, As<Slice>) {
   return read(object, As<ir::Buffer>());
 }
 
+Vector read(nb::handle object, As<Vector>) {
+  return is_tile(object) ? load_vector(read(object, As<Slice>())) : value_of(object);
+}
+
 ir::Buffer read(nb::handle object, As<ir::Buffer>) {
   if (!nb::isinstance<BufferObject>(object)) refuse("a buffer is needed here, not ", described(object));
   return nb::cast<BufferObject&>(object).buffer;
@@ -294,6 +298,9 @@ nb::object to_python(const ir::Expr& expr) {
 }
 
 nb::object to_python(const ir::Buffer& buffer) { return nb::cast(BufferObject{buffer}); }
+nb::object to_python(const Vector& vector) {
+  return std::visit([](const auto& held) { return to_python(held); }, vector);
+}
 nb::object to_python(Type type) { return python_dtype(to_python(to_text(type))); }
 
 void bind_language_types(nb::module_& module) {

@@ -68,10 +68,12 @@ ir::Exprs global_shape(const Values& shape, const Values& strides) {
 ir::Buffer allocate(ir::Memory memory, const Values& shape, Type type, std::string name) {
   Builder& b = builder();
   b.kernel();
-  if (memory != ir::Memory::Local && b.inside(Scope::Kind::Parallel)) {
+  const bool per_iteration = b.inside(Scope::Kind::Parallel);
+  if (per_iteration && memory == ir::Memory::Shared) {
     refuse("the whole block shares this tile, so it cannot be allocated inside T.Parallel\n",
            "help: allocate it before the loop, or use T.alloc_local");
   }
+  if (per_iteration) memory = ir::Memory::Local;
   const ir::Buffer buffer =
       b.provisional(ir::make_buffer(std::move(name), memory, type.stored(), tile_shape(shape), b.where));
   b.declare(buffer->storage);
@@ -89,10 +91,6 @@ Value alloc_var(Type type, const Value& initial) {
 
 bool is_variable(const Value& value) {
   return value.expr.is(ir::Op::Load) && builder().role(value.expr->buffer->storage).kind == Role::Kind::Variable;
-}
-
-bool is_new_variable(const Value& value) {
-  return is_variable(value) && builder().is_provisional(value.expr->buffer.get());
 }
 
 ir::Buffer alias(const ir::Buffer& buffer, const Values& shape, Type type, const Values& strides) {

@@ -60,7 +60,7 @@ Value atomic_update(const Slice& target, const Slice& source, const AtomicOption
   return {};
 }
 
-Value atomic_add_run(const Slice& target, const Value& first, int count, bool return_old) {
+Vector atomic_add_run(const Slice& target, const Value& first, int count, bool return_old) {
   const ir::Element to = pinned(target.corner);
   const bool packed = first.type.lanes == count;
   const ir::Element from = packed ? to : pinned(Slice(first).corner);
@@ -75,7 +75,7 @@ Value atomic_add_run(const Slice& target, const Value& first, int count, bool re
     olds.push_back(update_element(advanced(to, i), packed ? lane(first, i) : value_at(advanced(from, i)),
                                   {.return_old = return_old}));
   }
-  return return_old ? pack(olds, Type::named(concat(to.buffer->type, "x", count))) : Value();
+  return return_old ? make_vector(olds, to.buffer->type) : Value();
 }
 
 Value atomic_load(const Slice& source, MemoryOrder order) {

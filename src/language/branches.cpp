@@ -95,10 +95,6 @@ Value bind(std::string_view name, const Value& value) {
     if (expr->reads) refuse("a tensor can be read only inside a kernel\nhelp: put this under `with T.Kernel(...)`");
     return value;
   }
-  if (is_new_variable(value)) {
-    b.rename(expr->buffer, name);
-    return value;
-  }
   if (b.is_provisional(expr.get())) {
     b.rename(expr, name);
     return value;

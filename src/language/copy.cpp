@@ -86,6 +86,10 @@ Slice as_box(Slice slice, const Slice& other) {
   return slice;
 }
 
+bool either_is_local(const Slice& a, const Slice& b) {
+  return a.memory() == Memory::Local || b.memory() == Memory::Local;
+}
+
 int privacy(Memory memory) { return memory == Memory::Global ? 0 : memory == Memory::Shared ? 1 : 2; }
 
 // The extents of the loop between two boxes.
@@ -121,7 +125,6 @@ void check_tile_context(std::string_view operation) {
 void for_each_pair(const Slice& source, const Slice& target, Action action, ir::Parallel hints, bool per_thread) {
   builder().kernel();
   const Slice from = as_box(source, target), to = as_box(target, source);
-  per_thread = per_thread || from.memory() == Memory::Local || to.memory() == Memory::Local;
   loop_over(paired_extents(from, to), per_thread, std::move(hints),
             [&](const Values& offsets) { act_within(at(to, offsets), load_or_zero(at(from, offsets)), action); });
 }
@@ -139,7 +142,7 @@ void for_each_element(const Slice& target, const Value& value, Action action, bo
 void copy(const Slice& source, const Slice& target, ir::Parallel hints) {
   if (source.form == Form::Element && target.form == Form::Element)
     return store(value_at(target.corner), value_at(source.corner));
-  for_each_pair(source, target, plain_store, std::move(hints));
+  for_each_pair(source, target, plain_store, std::move(hints), either_is_local(source, target));
 }
 
 void fill(const Slice& target, const Value& value) {
@@ -168,8 +171,7 @@ void transpose(const Slice& source, const Slice& target) {
            shape_text(target.extents), ")\nhelp: the last two extents must be swapped");
   }
   const bool swaps = !ir::is_constant(swapped[rank - 1], 1) && !ir::is_constant(swapped[rank - 2], 1);
-  const bool per_thread = source.memory() == Memory::Local || target.memory() == Memory::Local;
-  loop_over(long_extents(source.extents), per_thread, {}, [&](const Values& offsets) {
+  loop_over(long_extents(source.extents), either_is_local(source, target), {}, [&](const Values& offsets) {
     Values mirrored = offsets;
     if (swaps) std::swap(mirrored.end()[-1], mirrored.end()[-2]);
     act_within(at(target, mirrored), load_or_zero(at(source, offsets)), plain_store);

@@ -120,6 +120,7 @@ void device_assert(const Value& value, std::string message, bool with_stack) {
 void assume(const Value& value) {
   Builder& b = builder();
   const ir::Expr condition = truth(value), expanded = b.expand(condition);
+  if (ir::is_constant(condition, 1)) return;
   const bool in_kernel = b.inside(Scope::Kind::Kernel);
   const bool is_conditional =
       b.inside(Scope::Kind::Loop) || b.inside(Scope::Kind::Parallel) || (in_kernel && b.inside(Scope::Kind::Branch));

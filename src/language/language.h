@@ -13,3 +13,4 @@
 #include "language/signature.h"
 #include "language/threads.h"
 #include "language/tiles.h"
+#include "language/vectors.h"

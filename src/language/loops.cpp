@@ -2,9 +2,9 @@
 #include <limits>
 
 #include "analysis/effects.h"
-#include "ir/traverse.h"
 #include "language/builder.h"
 #include "language/control.h"
+#include "language/parallel.h"
 
 namespace tilewright::language {
 namespace {
@@ -20,12 +20,6 @@ ir::Expr loop_bound(const Value& value, std::string_view role) {
   return b.pin(bound, "bound");
 }
 
-// Runs the body once. A break or continue in it ends it.
-ir::Block once(ir::Block body, const Location& where) {
-  if (!analysis::jumps_out(body)) return body;
-  return {ir::stmt(ir::For{ir::variable("once"), 0, 1, std::move(body)}, where)};
-}
-
 ir::Var open_counted_loop(const ir::Expr& begin, const ir::Expr& end, ir::LoopKind kind, int stages) {
   Builder& b = builder();
   const ir::Var var = ir::variable("i", ir::common_type(begin->type, end->type));
@@ -38,44 +32,6 @@ ir::Var open_counted_loop(const ir::Expr& begin, const ir::Expr& end, ir::LoopKi
   scope.facts.bound(var, b.expand(loop.begin), b.expand(loop.end));
   b.declare(var);
   return var;
-}
-
-// The loop that is all of `outer`'s body, but for Lets that may as well be computed inside it.
-const ir::Parallel* directly_nested(const ir::Parallel& outer) {
-  const auto* inner = outer.body.empty() ? nullptr : outer.body.back()->as<ir::Parallel>();
-  if (!inner || inner->placement) return nullptr;
-  const ir::Block before(outer.body.begin(), outer.body.end() - 1);
-  std::vector<ir::Var> varying = outer.vars;
-  for (const ir::Stmt& statement : before) {
-    if (!statement->is<ir::Let>()) return nullptr;
-    varying.push_back(ir::result_of(statement));
-  }
-  for (const ir::Expr& extent : inner->extents) {
-    if (std::any_of(varying.begin(), varying.end(), [&](const ir::Var& var) { return ir::uses(extent, var); }))
-      return nullptr;
-  }
-  return analysis::effects_of(before).conflicts_with(analysis::effects_of(inner->body)) ? nullptr : inner;
-}
-
-// Merges a directly nested loop into this one. One thread runs all the iterations of any other.
-ir::Parallel flatten(ir::Parallel loop) {
-  while (const ir::Parallel* nested = directly_nested(loop)) {
-    const ir::Parallel inner = *nested;
-    loop.vars.insert(loop.vars.end(), inner.vars.begin(), inner.vars.end());
-    loop.extents.insert(loop.extents.end(), inner.extents.begin(), inner.extents.end());
-    loop.body.pop_back();
-    ir::append(loop.body, inner.body);
-  }
-  loop.body = ir::rewrite(loop.body, [](const ir::Stmt& statement) {
-    const auto* inner = statement->as<ir::Parallel>();
-    if (!inner) return ir::Block{statement};
-    ir::Block nest = inner->body;
-    for (size_t axis = inner->vars.size(); axis-- > 0;) {
-      nest = {ir::stmt(ir::For{inner->vars[axis], 0, inner->extents[axis], nest}, statement->where)};
-    }
-    return nest;
-  });
-  return loop;
 }
 
 // A run-time jump in a round of an unrolled loop ends the round. A break also sets a flag that skips the later ones.
@@ -127,12 +83,8 @@ Values begin_parallel(const Values& extents, ir::Parallel hints) {
   Scope& scope = b.open(ScopeKind::Parallel, [&b, hints](Scope& scope) {
     ir::Parallel loop = hints;
     loop.body = once(std::move(scope.body), scope.where);
-    if (!b.inside(ScopeKind::Parallel)) loop = flatten(std::move(loop));
-    if (loop.placement && loop.placement->indices.size() != loop.vars.size()) {
-      fail(scope.where, concat("the loop has ", loop.vars.size(), " variables, but its layout has ",
-                               loop.placement->indices.size(), " axes"));
-    }
-    return ir::Block{ir::stmt(std::move(loop), scope.where)};
+    return b.inside(ScopeKind::Parallel) ? ir::Block{ir::stmt(std::move(loop), scope.where)}
+                                    : normalize(std::move(loop), scope.where);
   });
   scope.vars = hints.vars;
   scope.extents = hints.extents;

@@ -34,10 +34,9 @@ struct Subscript {
 };
 
 ir::Buffer allocate(ir::Memory memory, const Values& shape, Type type, std::string name = "tile");
-// A mutable scalar: the element of a local buffer of one. It is new until it is bound to a name.
+// A mutable scalar: the element of a local buffer of one.
 Value alloc_var(Type type, const Value& initial = 0);
 bool is_variable(const Value& value);
-bool is_new_variable(const Value& value);
 
 // The same bits in row-major order.
 ir::Buffer view(const ir::Buffer& buffer, std::optional<Values> shape, std::optional<Type> type = {});

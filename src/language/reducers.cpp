@@ -75,6 +75,7 @@ void check_combinable(Combiner combiner, Type type) {
 ir::Buffer alloc_reducer(const Values& shape, Type type, std::string_view name) {
   const Combiner combiner = combiner_named(name);
   check_combinable(combiner, type);
+  check_tile_context("T.alloc_reducer");
   const ir::Buffer reducer = allocate(ir::Memory::Fragment, shape, type, "reducer");
   builder().role(reducer->storage) = {Role::Kind::Reducer, combiner};
   return reducer;

@@ -4,7 +4,6 @@
 
 #include "language/builder.h"
 #include "language/control.h"
-#include "language/copy.h"
 #include "language/reducers.h"
 #include "support/numbers.h"
 
@@ -103,7 +102,7 @@ Value all_reduce(const Value& value, const Values& indices, Fold fold) {
 
 void sync_threads(const Value& id, const Value& threads) {
   Builder& b = builder();
-  check_tile_context("T.sync_threads");
+  b.kernel();
   if (!threads.defined()) return b.emit(ir::Barrier{});
   const ir::Expr number = id.defined() ? as_index(id, "barrier_id") : 0, count = as_index(threads, "arrive_count");
   if (b.proves(number < 0 || number > 15)) refuse("barrier_id must be from 0 to 15, not ", number);
@@ -121,10 +120,7 @@ Value sync_threads_count(const Value& condition) {
 
 void sync_warp(const Value& mask) { builder().emit(ir::Barrier{ir::Barrier::Kind::Warp, {}, lane_mask(mask)}); }
 
-void sync_grid() {
-  check_tile_context("T.sync_grid");
-  builder().emit(ir::Barrier{ir::Barrier::Kind::Grid});
-}
+void sync_grid() { builder().emit(ir::Barrier{ir::Barrier::Kind::Grid}); }
 
 void dp4a(const Slice& a, const Slice& b, const Slice& sum) {
   for (const Slice* bytes : {&a, &b}) {

@@ -1,7 +1,7 @@
 // Operations of single threads and warps: atomics, shuffles, votes and barriers.
 #pragma once
 
-#include "language/memory.h"
+#include "language/vectors.h"
 #include "support/function_ref.h"
 
 namespace tilewright::language {
@@ -16,8 +16,8 @@ struct AtomicOptions {
 // Gives a value only if the old one is asked for, which a tile operation cannot give.
 Value atomic_update(const Slice& target, const Value& value, const AtomicOptions& options = {});
 Value atomic_update(const Slice& target, const Slice& source, const AtomicOptions& options = {});
-// Adds `count` neighbours. The old values come packed.
-Value atomic_add_run(const Slice& target, const Value& first, int count, bool return_old = false);
+// Adds `count` neighbours.
+Vector atomic_add_run(const Slice& target, const Value& first, int count, bool return_old = false);
 Value atomic_load(const Slice& source, ir::MemoryOrder order = ir::MemoryOrder::SeqCst);
 void atomic_store(const Slice& target, const Value& value, ir::MemoryOrder order = ir::MemoryOrder::SeqCst);
 

@@ -16,6 +16,7 @@ from tilewright.language.parameters import *
 from tilewright.language.scalars import *
 from tilewright.language.threads import *
 from tilewright.language.tiles import *
+from tilewright.language.vectors import *
 
 PrimExpr = Expr
 
@@ -36,8 +37,7 @@ if not _typing.TYPE_CHECKING:  # so that editors flag a misspelt name
         if name.endswith("__"):
             raise AttributeError(name)
         element, _, lanes = name.rpartition("x")
-        packs = isinstance(globals().get(element), dtype) and lanes in ("2", "4", "8")
-        if packs and dtype(name).bytes <= 8:
+        if isinstance(globals().get(element), dtype) and lanes in ("2", "4", "8", "16"):
             return dtype(name)
         from tilewright.language.unsupported import unknown
 

@@ -54,7 +54,7 @@ class Fragment(Layout):
         forward_index_fn: Callable[..., Any] | None = None,
     ) -> None:
         super().__init__(shape, forward_index_fn or (lambda *indices: []))
-        self.replicate = replicate
+        self.replicas = replicate
         self.replica = core.dynamic("replica", "int32")
         self._place = forward_fn if callable(forward_fn) else None  # as a macro's annotation, it is given a dtype
         self._thread = forward_thread_fn
@@ -66,7 +66,7 @@ class Fragment(Layout):
         function = self._place or self._thread
         if function is None:
             raise core.refuse("T.Fragment needs forward_fn or forward_thread_fn")
-        takes_replica = self.replicate > 1 or _required_arguments(function) > len(indices)
+        takes_replica = self.replicas > 1 or _required_arguments(function) > len(indices)
         result = function(*indices, *([self.replica] if takes_replica else []))
         thread, slot = result if self._place else (result, self._forward(*indices))
         slots = _listed(slot)

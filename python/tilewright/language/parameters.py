@@ -14,7 +14,7 @@ from tilewright._core.language import Expr
 from tilewright.dtypes import dtype as DType
 
 __all__ = [
-    "Buffer", "FragmentBuffer", "LocalBuffer", "Ref", "SharedBuffer", "StridedTensor", "Tensor",
+    "Buffer", "FragmentBuffer", "LocalBuffer", "Ref", "SharedBuffer", "StridedTensor", "Tensor", "Var",
     "annotate_compile_flags", "annotate_pass_configs", "const", "dynamic", "empty", "symbolic",
 ]  # fmt: skip
 
@@ -57,7 +57,8 @@ def current_trace() -> Trace:
 
 class _Annotation(type):
     def __getitem__(cls, arguments: Any) -> Any:
-        return cls(*arguments) if isinstance(arguments, tuple) else cls(arguments)
+        is_shape = not isinstance(arguments, tuple) or all(isinstance(part, (int, Expr)) for part in arguments)
+        return cls(arguments) if is_shape else cls(*arguments)
 
     def __instancecheck__(cls, instance: object) -> bool:
         return isinstance(instance, core.Buffer) or super().__instancecheck__(instance)
@@ -97,6 +98,9 @@ class Ref:
 
     def __class_getitem__(cls, dtype: Any) -> type[Ref]:
         return cls
+
+
+Var = Ref
 
 
 class _Undeclared:

@@ -11,16 +11,16 @@ from tilewright._core.language import Buffer, Expr, Region
 from tilewright.dtypes import dtype as DType
 
 __all__ = [
-    "And", "Cast", "Not", "Or", "Select", "__cos", "__exp", "__exp10", "__ffs", "__ldg", "__log", "__log2", "__log10",
-    "__sin", "__tan", "abs", "abs2", "acos", "add2", "align_up", "asin", "atan", "atan2", "bitwise_and",
+    "And", "Cast", "Not", "Or", "Select", "__cos", "__exp", "__exp10", "__ffs",  "__log", "__log2", "__log10",
+    "__sin", "__tan", "abs",  "acos",  "align_up", "asin", "atan", "atan2", "bitwise_and",
     "bitwise_not", "bitwise_or", "bitwise_xor", "call_extern", "call_pure_extern", "cast", "cdiv", "ceil", "ceildiv",
-    "clamp", "clz", "copysign", "cos", "cosh", "erf", "evaluate", "exp", "exp2", "exp10", "expm1", "extract_lane",
-    "fabs", "fast_rcp", "floor", "floordiv", "floormod", "fma", "fma2", "fmod", "fmul", "ieee_add", "ieee_fdiv",
+    "clamp", "clz", "copysign", "cos", "cosh", "erf", "evaluate", "exp", "exp2", "exp10", "expm1",
+    "fabs", "fast_rcp", "floor", "floordiv", "floormod", "fma",  "fmod", "fmul", "ieee_add", "ieee_fdiv",
     "ieee_fmaf", "ieee_frcp", "ieee_frsqrt", "ieee_fsqrt", "ieee_mul", "ieee_sub", "if_then_else", "import_source",
     "index_to_coordinates", "infinity", "isfinite", "isinf", "isnan", "likely", "log", "log1p", "log2", "log10",
-    "max", "max2", "max_value", "meta_var", "min", "min2", "min_value", "mul2", "nearbyint", "popcount", "pow",
+    "max",  "max_value", "meta_var", "min",  "min_value",  "nearbyint", "popcount", "pow",
     "reinterpret", "rng_init", "rng_rand", "rng_rand_float", "round", "rsqrt", "shift_left", "shift_right",
-    "sigmoid", "sin", "sinh", "sqrt", "sub2", "tan", "tanh", "trunc", "truncdiv", "truncmod",
+    "sigmoid", "sin", "sinh", "sqrt",  "tan", "tanh", "trunc", "truncdiv", "truncmod",
 ]  # fmt: skip
 
 Int: TypeAlias = "int | Expr"
@@ -33,11 +33,17 @@ def construct(dtype: DType, values: Sequence[Number]) -> Any:
         return dtype
     if not values:
         return core.dynamic("size", dtype)
-    return cast(values[0], dtype) if len(values) == 1 else core.pack(values, dtype)
+    if len(values) == 1 and dtype.bytes <= 8:
+        return cast(values[0], dtype)
+    if len(values) not in (1, dtype.lanes):
+        core.refuse(f"a {dtype} cannot be made of {len(values)} values")
+    return core.make_vector(list(values) * (dtype.lanes // len(values)), dtype.element)
 
 
-def cast(value: Number, dtype: Any) -> Expr:
+def cast(value: Number, dtype: Any, round: str = "", sat: bool = True, rbits: Int | None = None) -> Expr:
     """Converts. Floats narrow to the nearest even, truncate into integers, and saturate into fp8 and fp4."""
+    if round not in ("", "rn") or not sat or rbits is not None:
+        core.refuse("T.cast always rounds to nearest and saturates\nhelp: leave out round, sat and rbits")
     return core.convert(value, dtype)
 
 
@@ -48,12 +54,8 @@ def Cast(dtype: Any, value: Number) -> Expr:
 
 def reinterpret(value: Any, dtype: Any) -> Expr:
     """The same bits as another dtype of that width. The two arguments may come in either order."""
-    return core.reinterpret(dtype, value) if isinstance(value, (str, type)) else core.reinterpret(value, dtype)
-
-
-def extract_lane(value: Expr, lane: int) -> Expr:
-    """One lane of a packed value."""
-    return value[lane]
+    value, wanted = (dtype, DType(value)) if isinstance(value, (str, type)) else (value, DType(dtype))
+    return core.reinterpret(value, wanted.element, wanted.lanes)
 
 
 def if_then_else(cond: Number, t: Number, f: Number) -> Expr:
@@ -84,11 +86,9 @@ class _Fold(_Function):
         return self(self(*operands[:2]), *operands[2:]) if len(operands) > 2 else super().__call__(*operands)
 
 
-abs = abs2 = fabs = _Function("abs")
-max = max2 = _Fold("max")
-min = min2 = _Fold("min")
-add2, sub2, mul2 = map(_Function, ["add", "sub", "mul"])
-fma = fma2 = _Function("fma")
+abs = fabs = _Function("abs")
+max, min = _Fold("max"), _Fold("min")
+fma = _Function("fma")
 fmul, fmod, pow, copysign, sigmoid = map(_Function, ["fmul", "fmod", "pow", "copysign", "sigmoid"])
 exp, exp2, exp10, expm1, sqrt, rsqrt = map(_Function, ["exp", "exp2", "exp10", "expm1", "sqrt", "rsqrt"])
 log, log2, log10, log1p, erf = map(_Function, ["log", "log2", "log10", "log1p", "erf"])
@@ -211,11 +211,6 @@ def likely(value: Any) -> Any:
 
 
 meta_var = likely
-
-
-def __ldg(source: Any, index: Any = None) -> Expr:
-    """An ordinary load. The compiler knows which tensors are only read."""
-    return source if index is None else source[index]
 
 
 def rng_init(seed: Int, seq: Int | None = None, off: Int = 0, generator: str = "curandStatePhilox4_32_10_t") -> None:

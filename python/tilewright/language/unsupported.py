@@ -9,24 +9,23 @@ from fnmatch import fnmatchcase
 from tilewright._core import CompileError
 from tilewright._core import language as core
 
+_USE_TILES = "\nhelp: use T.gemm and T.copy, which run on every target"
+
+# Patterns of names, and why those names are missing.
 _REASONS = {
-    "tcgen05_* *_tcgen05_* alloc_tmem deallocate_tmem *_blockscaled* tma_*4* float4_e2m1_unpacked float6_* ldg256 stg256": (
-        "it needs a Blackwell GPU\nhelp: use T.gemm and T.copy, which run on every target"
-    ),
-    "ClusterKernel cluster_* *_cluster *_cluster_* clc_*": "blocks do not form clusters\nhelp: use T.Kernel",
+    "*tcgen05* *_tmem *_blockscaled* tma_*4* float4_*_unpacked float6_*": "it needs a Blackwell GPU" + _USE_TILES,
+    "ClusterKernel *cluster* clc_*": "blocks do not form clusters\nhelp: use T.Kernel",
     "gemm_sp* *_sp *_sp_*": "there are no 2:4 sparse products\nhelp: expand the operand and use T.gemm",
     "WS* ws_op annotate_ws_schedule": "the compiler makes its own schedule\nhelp: use T.Pipelined, or T.ws",
     "*TileScheduler": "it is a Blackwell scheduler\nhelp: use T.Persistent",
-    "ptx_* mma_* *wgmma_desc* alloc_descriptor *_descriptor* tma_load*": (
-        "the compiler chooses such instructions itself\nhelp: use T.gemm and T.copy"
-    ),
-    "tvm_mfma* ds_read_* *fnuz* simdgroup_* cooperative_tensor_*": "it is for AMD or Apple GPUs\nhelp: use T.gemm and T.copy",
-    "alloc_ub alloc_L[01]* Scope SimtVF SimdVF": "it belongs to an Ascend dialect\nhelp: use T.alloc_shared and T.Parallel",
-    "ld[gs]* st[gs][0-9]* Ramp Broadcast Shuffle *x4 *x8 *x16": "values have at most 64 bits\nhelp: use a T.vectorized loop",
+    "ptx_* mma_* *wgmma_desc* *_descriptor* tma_load*": "the compiler chooses such instructions itself" + _USE_TILES,
+    "*fnuz*": "it is a format of AMD's\nhelp: use T.float8_e4m3fn or T.float8_e5m2",
+    "tvm_mfma* ds_read_* simdgroup_* cooperative_tensor_*": "it is for AMD or Apple GPUs" + _USE_TILES,
+    "alloc_ub alloc_L[01]* Scope Sim[td]VF": "it belongs to an Ascend dialect\nhelp: use T.alloc_shared and T.Parallel",
     "named_barrier_arrive": "a numbered barrier always waits\nhelp: use T.alloc_barrier and T.mbarrier_arrive",
     "CUDASourceCodeKernel": "a kernel's body is written in Python\nhelp: use T.import_source and T.call_extern",
-    "tvm_* sblock* block block_attr alloc_buffer decl_buffer match_buffer launch_thread env_thread reads writes "
-    "func_attr call_intrin call_packed buffer_store target Var If Then Else While Assert LetStmt": (
+    "tvm_* sblock* block block_attr alloc_buffer decl_buffer match_buffer launch_thread env_thread reads writes let "
+    "func_attr call_intrin call_packed buffer_store target If Then Else While Assert LetStmt Shuffle": (
         "it belongs to TVM, on which tilewright is not built\nhelp: use T.Kernel, T.alloc_shared and plain Python"
     ),
 }

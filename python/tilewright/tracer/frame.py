@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from tilewright._core import language as core
-from tilewright._core.language import Buffer, Expr
+from tilewright._core.language import Buffer, Expr, Region, Variable
 from tilewright.language.control import Loop, ThreadBinding, serial
 from tilewright.language.scalars import if_then_else
 from tilewright.tracer.source import Source
@@ -69,9 +69,10 @@ class Frame:
         self._numbers.pop(name, None)
         if isinstance(value, ThreadBinding):
             value = value.begin()
-        if isinstance(value, Expr):
-            if core.is_new_variable(value):
-                self._variables[name] = value
+        if isinstance(value, Variable):
+            core.rename(value.buffer, name)
+            value = self._variables[name] = core.refer_to(value)  # so that `other = name` reads it
+        elif isinstance(value, Expr):
             value = core.bind(name, value)
         elif isinstance(value, Buffer):
             core.rename(value, name)
@@ -79,10 +80,8 @@ class Frame:
             self._numbers[name] = value, core.scope_serial()
         return value
 
-    parameter = declare
-
     def reference(self, name: str, value: Any) -> Any:
-        if not isinstance(value, Expr):
+        if isinstance(value, (Buffer, Region)):
             return value
         self._variables[name] = core.refer_to(value)
         return self._variables[name]
@@ -101,22 +100,22 @@ class Frame:
             return variable
         before = self._numbers.get(name)
         value = self.declare(name, value)
-        if before and name in self._numbers and value != before[0] and core.is_conditional_since(before[1]):
-            if _is_read_afterwards(self._source.parse(), name, self._line):
-                core.warn_of_host_assignment(name)
+        changes = before and name in self._numbers and value != before[0] and core.is_conditional_since(before[1])
+        if changes and _is_read_afterwards(self._source.parse(), name, self._line):
+            core.warn_of_host_assignment(name)
         return value
 
     def set_attribute(self, owner: Any, name: str, value: Any) -> None:
-        variable = getattr(owner, name, None)
-        if isinstance(variable, Expr) and core.is_variable(variable) and _is_storable(value):
-            core.store(variable, value)
-        else:
-            setattr(owner, name, self.declare(f"_{name}", value))
+        if not _store_to(getattr(owner, name, None), value):
+            setattr(owner, name, value if isinstance(value, Variable) else self.declare(f"_{name}", value))
+
+    def container(self, owner: Any) -> Any:
+        return _Items(owner) if isinstance(owner, (list, dict)) else owner
 
     def pin(self, value: Any) -> Any:
         """The value as it is now, whatever is stored later."""
         if isinstance(value, Expr):
-            return core.pin(value)
+            return value if isinstance(value, Variable) else core.pin(value)
         return tuple(map(self.pin, value)) if type(value) is tuple else value
 
     def unpack(self, values: Any) -> list[Any]:
@@ -203,8 +202,30 @@ class Frame:
         return value
 
 
+class _Items:
+    """A list or dict that is being assigned to. It may hold variables."""
+
+    def __init__(self, items: Any) -> None:
+        self._items = items
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._items[key]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if not _store_to(self._items.get(key) if isinstance(self._items, dict) else self._items[key], value):
+            self._items[key] = value
+
+
+def _store_to(held: object, value: object) -> bool:
+    """Stores the value if what a container holds is a variable."""
+    stores = isinstance(held, Variable) and _is_storable(value)
+    if stores:
+        core.store(held, value)
+    return stores
+
+
 def _is_storable(value: object) -> bool:
-    return not core.is_new_variable(value) if isinstance(value, Expr) else isinstance(value, numbers.Real)
+    return isinstance(value, (Expr, numbers.Real)) and not isinstance(value, Variable)
 
 
 def _is_read_afterwards(tree: ast.FunctionDef, name: str, line: int) -> bool:

@@ -13,6 +13,7 @@ import __future__
 
 import ast
 import functools
+import re
 from types import CodeType
 from typing import Any, TypeVar
 
@@ -55,8 +56,8 @@ class _Rewriter(ast.NodeTransformer):
         self._move_to(tree)
         opening = []
         for parameter in parameters_of(tree):
-            by_reference = parameter.annotation and ast.unparse(parameter.annotation).strip("'").split(".")[-1] == "Ref"
-            method = "reference" if by_reference else "parameter"
+            annotation = ast.unparse(parameter.annotation) if parameter.annotation else ""
+            method = "reference" if re.fullmatch(r"'?(\w+\.)*(Ref|Var)(\[.*\])?'?", annotation) else "declare"
             opening.append(self._set(parameter.arg, self._call(method, parameter.arg, self._get(parameter.arg))))
             parameter.annotation = None
         tree.args.posonlyargs.insert(0, self._make(ast.arg, _FRAME))
@@ -110,13 +111,18 @@ class _Rewriter(ast.NodeTransformer):
 
     # Assignments.
 
+    def _item(self, target: ast.Subscript) -> ast.expr:
+        container = self._call("container", self.visit(target.value))
+        return self._make(ast.Subscript, container, self.visit(target.slice), ast.Store())
+
     def _bind(self, target: ast.expr, value: ast.expr, method: str) -> list[ast.stmt]:
         if isinstance(target, ast.Name):
             return [self._set(target.id, self._call(method, target.id, value))]
         if isinstance(target, ast.Attribute):
             return [self._do("set_attribute", self.visit(target.value), target.attr, value)]
-        if not isinstance(target, (ast.Tuple, ast.List)):
-            return [self._make(ast.Assign, [self.visit(target)], value)]
+        if isinstance(target, ast.Subscript):
+            return [self._make(ast.Assign, [self._item(target)], value)]
+        assert isinstance(target, (ast.Tuple, ast.List))
 
         # Every part takes its value before any is assigned, so that swaps work.
         names = [self._temporary() for _ in target.elts]
@@ -140,7 +146,7 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_AugAssign(self, node: ast.AugAssign) -> list[ast.stmt]:
         if isinstance(node.target, ast.Subscript):
-            return [self._make(ast.AugAssign, self.visit(node.target), node.op, self.visit(node.value))]
+            return [self._make(ast.AugAssign, self._item(node.target), node.op, self.visit(node.value))]
         name = self._temporary()
         old = self._make(type(node.target), **{**dict(ast.iter_fields(node.target)), "ctx": ast.Load()})
         update = self._make(ast.AugAssign, self._target(name), node.op, self.visit(node.value))
