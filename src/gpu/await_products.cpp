@@ -40,7 +40,11 @@ bool has_product(const Block& block) {
 
 class Scheduler {
  public:
-  explicit Scheduler(const Lowering& lowering) : lowering_(lowering) {}
+  Scheduler(const Block& body, const Lowering& lowering) : lowering_(lowering) {
+    walk(body, [&](const Stmt& statement) {
+      if (const auto* wgmma = statement->as<Wgmma>()) accumulators_.insert(wgmma->c.storage());
+    });
+  }
 
   Block run_and_drain(const Block& block) {
     Flight flight;
@@ -76,7 +80,7 @@ class Scheduler {
     return flight.rend() - std::find_if(flight.rbegin(), flight.rend(), test);
   }
 
-  static size_t blocking(const Stmt& statement, const Flight& flight) {
+  size_t blocking(const Stmt& statement, const Flight& flight) const {
     if (flight.empty()) return 0;
     // An arrival or a barrier of the program's own may tell other threads that the operands are free.
     const auto signals = [](const Stmt& s) {
@@ -84,6 +88,11 @@ class Scheduler {
     };
     if (analysis::jumps_out({statement}) || contains({statement}, signals)) return flight.size();
     const analysis::Effects effects = analysis::effects_of(statement);
+    // ptxas runs all products one at a time if any accumulator is given its first values while one is in flight.
+    const auto fills = [&](const Storage& sums) {
+      return effects.writes.contains(sums) && !effects.reads.contains(sums);
+    };
+    if (std::any_of(accumulators_.begin(), accumulators_.end(), fills)) return flight.size();
     return through_last(flight, [&](const Product& product) {
       const auto overwrites = [&](const Buffer& operand) { return effects.writes.contains(operand->storage); };
       return effects.touches(product.sums->storage) ||
@@ -206,13 +215,14 @@ class Scheduler {
   }
 
   const Lowering& lowering_;
+  analysis::StorageSet accumulators_;
   StorageMap<Buffer> held_;
 };
 
 }  // namespace
 
 Block await_products(const Block& body, Lowering& lowering) {
-  Scheduler scheduler(lowering);
+  Scheduler scheduler(body, lowering);
   const Block scheduled = scheduler.run_and_drain(body);
   append(scheduler.declarations, scheduled);
   return scheduler.declarations;

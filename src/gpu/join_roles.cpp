@@ -61,9 +61,8 @@ Block join_roles(const Block& body, Lowering& lowering) {
 
   kernel.threads += warpgroup_size;
   const int wanted = registers_wanted(body);
-  constexpr int64_t reserved_bytes = 1024;
-  int blocks = static_cast<int>(
-      std::min<int64_t>((lowering.chip.shared_bytes() + reserved_bytes) / (kernel.shared_bytes + reserved_bytes), 3));
+  int blocks = static_cast<int>(std::min<int64_t>(
+      (lowering.chip.shared_bytes() + reserved_shared_bytes) / (kernel.shared_bytes + reserved_shared_bytes), 3));
   while (blocks > 1 && (blocks * kernel.threads > 2048 || split_registers(consumers, blocks, wanted).consumer < wanted))
     --blocks;
   kernel.min_blocks_per_processor = std::max(blocks, 1);

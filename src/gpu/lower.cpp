@@ -9,6 +9,7 @@
 #include "codegen/names.h"
 #include "gpu/bulk_copy.h"
 #include "gpu/passes.h"
+#include "gpu/plan_memory.h"
 #include "ir/print.h"
 #include "ir/traverse.h"
 #include "ir/verify.h"
@@ -72,45 +73,6 @@ Block run(std::span<const Pass> passes, Block body, Lowering& lowering) {
   return body;
 }
 
-// The next plan to try, and what it gives up.
-std::optional<std::string> economise(Plan& plan, const Block& body, const Lowering& failed) {
-  if (failed.turn.defined() && plan.outer_stages > 1) return plan.outer_stages = 1, "";
-  if (failed.turn.defined()) return plan.persistent = false, "a persistent grid";
-  if (plan.stage_stores && !failed.kernel.maps.empty()) return plan.stage_stores = false, "staged stores";
-  int stages = 0;
-  walk(body, [&](const Stmt& s) { stages = std::max(stages, s->is<For>() ? s->as<For>()->stages : 0); });
-  if (stages = std::min(stages, plan.most_stages); stages > 1) {
-    plan = {.most_stages = stages - 1};
-    return concat(stages, " stages");
-  }
-  if (!failed.producer.empty()) return plan.producer = false, "a producer";
-  return std::nullopt;
-}
-
-[[noreturn]] void refuse_shared_memory(const Lowering& lowering) {
-  std::string message = concat("this kernel needs ", lowering.kernel.shared_bytes, " bytes of shared memory, and ",
-                               lowering.chip.name(), " has ", lowering.chip.shared_bytes());
-  for (const SharedTile& tile : lowering.kernel.shared) {
-    const Storage& storage = tile.storage;
-    message += concat('\n', storage->name, ": ", tile.bytes, " bytes",
-                      storage->declared ? concat(" (line ", storage->declared->line, ')') : "",
-                      lowering.overflow.contains(storage) ? ", through which threads exchange a fragment" : "");
-  }
-  fail(lowering.source->where, message + "\nhelp: use smaller tiles");
-}
-
-Block plan_memory(const Block& body, Lowering& lowering) {
-  while (true) {
-    Lowering attempt = lowering;
-    Block result = run(planned_passes, body, attempt);
-    if (attempt.kernel.shared_bytes <= lowering.chip.shared_bytes()) return lowering = attempt, result;
-    const std::optional<std::string> loss = economise(lowering.plan, body, attempt);
-    if (!loss) refuse_shared_memory(attempt);
-    if (!loss->empty())
-      lowering.remark(Remark::Kind::Missed, lowering.source->where, "too little shared memory for " + *loss);
-  }
-}
-
 // The arguments that the kernel uses, in the order that the function has them.
 void choose_arguments(const Given& given, Kernel& kernel) {
   ExprSet vars;
@@ -140,7 +102,7 @@ Program lower(const Function& function, Chip chip, Assumptions assumptions) {
     lowering.kernel.name = codegen::identifier(concat(function.name, "_kernel", number));
     Block body = run(tile_passes, source.body, lowering);
     verify(body, given_to(lowering, source.block), Stage::Mixed, "layouts");
-    body = plan_memory(body, lowering);
+    body = plan_memory(body, lowering, [&](Lowering& attempt) { return run(planned_passes, body, attempt); });
     body = run(thread_passes, body, lowering);
 
     Kernel& kernel = program.kernels.emplace_back(lowering.kernel);

@@ -11,6 +11,7 @@ namespace tilewright::gpu {
 
 constexpr int warp_size = 32;
 constexpr int warpgroup_size = 128;
+constexpr int64_t reserved_shared_bytes = 1024;  // by the system, for each resident block
 
 template <class Value>
 using StorageMap = std::unordered_map<ir::Storage, Value>;
@@ -41,9 +42,9 @@ struct WarpGrid {
 struct Plan {
   bool producer = true;
   bool persistent = true;
-  bool stage_stores = true;
+  int store_pieces = 1;  // an accumulator leaves through a staging tile in this many turns; 0 for no staging
   int outer_stages = 2;  // of a tile that the producer loads once for each turn of a persistent block
-  int most_stages = 64;
+  int most_stages = std::numeric_limits<int>::max();
 };
 
 struct Lowering {

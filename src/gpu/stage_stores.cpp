@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "gpu/bulk_copy.h"
 #include "gpu/passes.h"
@@ -60,31 +61,52 @@ class Stager {
     if (target.buffer->rank() == 0 || !here.divides(128 / bits(type), target.buffer->shape.back())) return std::nullopt;
     if (sum && (type != DType::Float32 || !is_plain_sum(*sum))) return std::nullopt;
 
-    Block result;
-    Element tile;
     if (value.is(Op::Load) && lowering_.swizzles.contains(value->buffer->storage)) {
-      tile = value->element();
-    } else if (lowering_.plan.stage_stores && is_accumulator_like(lowering_.loops.at(loop.vars[0]))) {
-      tile = {allocate(result, target.buffer->name + "_staging", Memory::Shared, type, known(loop.extents), where),
-              loop.vars};
-      if (const auto swizzle = widest_swizzle(tile.buffer)) lowering_.swizzles.emplace(tile.storage(), *swizzle);
-      Parallel fill = loop;
-      fill.body = {stmt(Store{tile, value}, where)};
-      result.push_back(stmt(fill, where));
-    } else {
-      return std::nullopt;
+      return send(loop, value->element(), target, sum != nullptr, where, here);
     }
+    const layout::Fragment layout = lowering_.loops.at(loop.vars[0]);
+    if (lowering_.plan.store_pieces == 0 || !is_accumulator_like(layout)) return std::nullopt;
 
+    // Pieces are whole columns, and as wide as a swizzled panel at least.
+    const int last = static_cast<int>(loop.vars.size()) - 1;
+    const int64_t panels = std::max<int64_t>(known(loop.extents[last]) * bits(type) / 8 / 128, 1);
+    int64_t pieces = std::gcd<int64_t>(lowering_.plan.store_pieces, panels);
+    if (!layout.part(last, pieces)) pieces = 1;
+    const layout::Fragment part = layout.part(last, pieces).value_or(layout);
+
+    Block result;
+    const Buffer staging =
+        allocate(result, target.buffer->name + "_staging", Memory::Shared, type, part.shape(), where);
+    if (const auto swizzle = widest_swizzle(staging)) lowering_.swizzles.emplace(staging->storage, *swizzle);
+    for (int64_t piece = 0; piece < pieces; ++piece) {
+      Parallel fill{.extents = staging->shape};
+      ExprMap<Expr> point;
+      for (const Var& var : loop.vars) point[var] = fill.vars.emplace_back(variable(var->name));
+      point[loop.vars[last]] = fill.vars[last] + piece * part.shape()[last];
+      const Element tile{staging, fill.vars};
+      fill.body = {stmt(Store{tile, substitute(value, point)}, where)};
+      lowering_.loops.emplace(fill.vars[0], part);
+      fill.allow_bulk = loop.allow_bulk;
+      const std::optional<Block> sent =
+          send(fill, tile, {target.buffer, substitute(target.indices, point)}, sum != nullptr, where, here);
+      if (!sent) return std::nullopt;
+      result.push_back(stmt(fill, where));
+      append(result, *sent);
+    }
+    return result;
+  }
+
+  std::optional<Block> send(const Parallel& loop, const Element& tile, const Element& target, bool add,
+                            const Location& where, const Facts& here) {
     const std::optional<BulkTransfer> transfer = BulkTransfer::match(loop, tile, target, lowering_, here);
     if (!transfer) return std::nullopt;
     // The engine clips a store at the far edges only.
     const Exprs& corner = transfer->global_corner().indices;
     if (!std::all_of(corner.begin(), corner.end(), [&](const Expr& index) { return here.proves(0 <= index); }))
       return std::nullopt;
-    Block issue = transfer->issue(transfer->shared_corner(), std::nullopt, sum != nullptr, where, lowering_);
+    Block issue = transfer->issue(transfer->shared_corner(), std::nullopt, add, where, lowering_);
     issue.push_back(stmt(Commit{Queue::BulkStore}, where));
-    result.push_back(stmt(If{eq(lowering_.thread(), 0), issue}, where));
-    return result;
+    return Block{stmt(If{eq(lowering_.thread(), 0), issue}, where)};
   }
 
   Lowering& lowering_;

@@ -217,6 +217,19 @@ Fragment Fragment::refined(int axis, int64_t factor) const {
   return {result.shape_, result.thread_, result.slot_};
 }
 
+std::optional<Fragment> Fragment::part(int axis, int64_t count) const {
+  Shape shape = shape_;
+  shape[axis] /= count;
+  Digits slot = slot_;
+  const auto picks_part = [&](const Digit& digit) {
+    return digit.axis == axis && digit.step * digit.radix > shape[axis];
+  };
+  if (padded_extent(axis) != shape[axis] * count || !split_at(slot, axis, shape[axis])) return std::nullopt;
+  if (std::any_of(thread_.begin(), thread_.end(), picks_part)) return std::nullopt;
+  std::erase_if(slot, picks_part);
+  return Fragment(shape, thread_, slot);
+}
+
 std::optional<Fragment> Fragment::reshaped(const Shape& shape) const {
   if (shape == shape_) return *this;
   const auto strides_of = [](const Shape& extents) {

@@ -64,6 +64,8 @@ class Fragment {
   std::optional<Fragment> coarsened(int axis, int64_t factor) const;
   // The layout in which each element has become a run of `factor` along an axis.
   Fragment refined(int axis, int64_t factor) const;
+  // The layout of each of `count` equal parts along an axis, if each thread holds the same of each.
+  std::optional<Fragment> part(int axis, int64_t count) const;
   // The same registers under another row-major shape, if the digits allow it.
   std::optional<Fragment> reshaped(const Shape& shape) const;
 

@@ -1,0 +1,101 @@
+#include "gpu/plan_memory.h"
+
+#include <algorithm>
+
+#include "ir/traverse.h"
+#include "support/text.h"
+
+namespace tilewright::gpu {
+
+using namespace ir;
+
+namespace {
+
+// The next plan that keeps all the stages, if there is one that could need less than `failed` did.
+std::optional<Plan> with_fewer_comforts(const Lowering& failed) {
+  constexpr int most_pieces = 4;
+  Plan plan = failed.plan;
+  const bool persistent = failed.turn.defined();
+  if (persistent && plan.outer_stages > 1) {
+    plan.outer_stages = 1;
+  } else if (plan.store_pieces > 0 && plan.store_pieces < most_pieces && !failed.kernel.maps.empty()) {
+    plan.store_pieces *= 2;
+  } else if (persistent) {
+    // The last tile's staging can then reuse the rings.
+    plan.persistent = false;
+    plan.store_pieces = 1;
+  } else if (plan.store_pieces > 0 && !failed.kernel.maps.empty()) {
+    plan.store_pieces = 0;
+  } else {
+    return std::nullopt;
+  }
+  return plan;
+}
+
+[[noreturn]] void refuse(const Lowering& lowering) {
+  std::string message = concat("this kernel needs ", lowering.kernel.shared_bytes, " bytes of shared memory, and ",
+                               lowering.chip.name(), " has ", lowering.chip.shared_bytes());
+  for (const SharedTile& tile : lowering.kernel.shared) {
+    const Storage& storage = tile.storage;
+    message += concat('\n', storage->name, ": ", tile.bytes, " bytes",
+                      storage->declared ? concat(" (line ", storage->declared->line, ')') : "",
+                      lowering.overflow.contains(storage) ? ", through which threads exchange a fragment" : "");
+  }
+  fail(lowering.source->where, message + "\nhelp: use smaller tiles");
+}
+
+struct Attempt {
+  Lowering lowering;
+  Block body;
+
+  int64_t bytes() const { return lowering.kernel.shared_bytes; }
+};
+
+// The first attempt that fits, or else the last.
+Attempt fit(const Lowering& start, int64_t limit, FunctionRef<Block(Lowering&)> lower) {
+  // A block of one warpgroup cannot keep the tensor cores busy, so room for a second block is worth more than comforts.
+  const int64_t half = (limit - reserved_shared_bytes) / 2;
+  std::optional<Attempt> fitting;
+  for (Plan plan = start.plan;;) {
+    Attempt attempt{start};
+    attempt.lowering.plan = plan;
+    attempt.body = lower(attempt.lowering);
+    const bool wants_company = start.source->thread_count() <= warpgroup_size && !start.accumulators.empty();
+    if (attempt.bytes() <= (wants_company ? half : limit)) return attempt;
+    if (attempt.bytes() <= limit && !fitting) fitting = attempt;
+    const std::optional<Plan> next = with_fewer_comforts(attempt.lowering);
+    if (!next) return fitting.value_or(attempt);
+    plan = *next;
+  }
+}
+
+}  // namespace
+
+Block plan_memory(const Block& body, Lowering& lowering, FunctionRef<Block(Lowering&)> lower) {
+  const auto give_up = [&](const std::string& what) {
+    lowering.remark(Remark::Kind::Missed, lowering.source->where, "too little shared memory for " + what);
+  };
+  int stages = 0;
+  walk(body, [&](const Stmt& s) { stages = std::max(stages, s->is<For>() ? s->as<For>()->stages : 0); });
+
+  while (true) {
+    const Attempt attempt = fit(lowering, lowering.chip.shared_bytes(), lower);
+    if (attempt.bytes() <= lowering.chip.shared_bytes()) {
+      lowering = attempt.lowering;
+      if (!lowering.plan.persistent) give_up("a persistent grid");
+      if (lowering.plan.store_pieces == 0) give_up("staged stores");
+      return attempt.body;
+    }
+    if (stages > 1) {
+      give_up(concat(stages, " stages"));
+      lowering.plan.most_stages = --stages;
+    } else if (!attempt.lowering.producer.empty()) {
+      give_up("a producer");
+      lowering.plan.producer = false;
+    } else {
+      refuse(attempt.lowering);
+    }
+  }
+}
+
+}  // namespace tilewright::gpu
