@@ -39,7 +39,7 @@ def scale(n, tile=32, gain=2):
     return program
 
 
-def tuned(configs=TILES, target="cpu", **options):
+def tuned(configs=TILES, target="sim", **options):
     return autotune(configs=configs, **options)(tilewright.jit(out_idx=[1], target=target)(scale))
 
 
@@ -53,7 +53,7 @@ def test_a_factory_gives_its_fastest_kernel(target, timed):
 
 def test_an_eager_function_is_tuned_on_copies_of_its_arguments(timed):
     @autotune(configs=TILES)
-    @tilewright.jit(target="cpu")
+    @tilewright.jit(target="sim")
     def add(X, amount: T.float32, tile):
         n = T.const("n")
         X: T.Tensor((n,), "float32")
@@ -77,7 +77,7 @@ def test_a_tuned_argument_from_the_caller_stops_tuning(timed):
 def test_failing_and_wrong_configurations_are_skipped_with_the_reason(caplog):
     configs = [{"tile": "wide"}, {"tile": 32}, {"gain": 3}, {"tile": 64, "pass_configs": {"tl.nonsense": 1}}]
     tuner = AutoTuner.from_kernel(lambda **config: scale(100, **config), configs)
-    result = tuner.set_compile_args(out_idx=-1, target="cpu").set_profile_args(ref_prog=lambda x: 2 * x).run(1, 1)
+    result = tuner.set_compile_args(out_idx=-1, target="sim").set_profile_args(ref_prog=lambda x: 2 * x).run(1, 1)
     assert result.timings == [({"tile": 32}, 2)] and result.kernel.config == result.config == {"tile": 32}
     assert [config for config, _ in result.skipped] == [configs[0], *configs[2:]]
     assert "elements are wrong" in result.skipped[1][1] and "not a key of pass_configs" in result.skipped[2][1]
@@ -110,7 +110,7 @@ def test_the_winner_is_remembered_for_its_program_shape_and_target(timed):
     tuned()(100)
     kernel = tuned()(100)
     assert (kernel.config, kernel.latency, len(timed)) == ({"tile": 64}, 1, 3)
-    tuned()(101), tuned()(100, gain=3), tuned(backend="wall")(100), tuned(TILES[::-1])(100)
+    tuned()(101), tuned()(100, gain=3), tuned(target="sim -arch=sm_80")(100), tuned(TILES[::-1])(100)
     assert len(timed) == 3 * 5
 
 
