@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "analysis/simplify.h"
+#include "analysis/uniformity.h"
 #include "gpu/layouts.h"
 #include "gpu/tiles.h"
 #include "ir/traverse.h"
@@ -98,6 +99,19 @@ std::optional<Fragment> following(const Fragment& held, const Element& element, 
   return scaled ? std::optional(scaled->extended(axes, site.shape())) : std::nullopt;
 }
 
+// Whether the result may depend on which thread runs an iteration of a parallel loop.
+bool sees_placement(const Block& body, const Var& thread) {
+  const analysis::Uniformity uniformity(body, thread);
+  return contains(body, [&](const Stmt& loop) {
+    if (!loop->is<Parallel>()) return false;
+    const ExprSet own = declared_in({loop});
+    bool sees = contains({loop}, [](const Stmt& s) { return s->is<WarpOp, Call>(); });
+    walk_exprs({loop}, [&](const Expr& e) { sees |= e.is(Op::Variable) && !own.contains(e) && uniformity.varies(e); });
+    for (const Access& access : accesses_in({loop})) sees |= access.element.buffer->memory() == Memory::Local;
+    return sees;
+  });
+}
+
 class Inference {
  public:
   Inference(const Block& body, Lowering& lowering) : lowering_(lowering) {
@@ -109,8 +123,9 @@ class Inference {
   void run() {
     for (size_t i = open_.size(); i-- > 0;) {
       const LoopSite& site = open_[i];
-      if (site.loop().placement)
-        settle(i, placed(*site.loop().placement, site.shape(), site.threads, site.statement->where));
+      if (!site.loop().placement) continue;
+      if (const auto layout = placed(*site.loop().placement, site.shape(), site.threads, site.statement->where))
+        settle(i, *layout);
     }
     while (!open_.empty()) {
       follow_reductions();
@@ -161,7 +176,8 @@ class Inference {
     const Buffer& buffer = access.element.buffer;
     for (const auto& [annotated, placement] : lowering_.source->placements) {
       if (annotated->storage != buffer->storage || lowering_.fragments.contains(buffer->storage)) continue;
-      home(buffer->storage, placed(placement, known(annotated->shape), threads, buffer->storage->declared), threads);
+      if (const auto layout = placed(placement, known(annotated->shape), threads, buffer->storage->declared))
+        home(buffer->storage, *layout, threads);
     }
     // Code outside parallel loops needs an element in every thread.
     const bool everywhere = access.single && !uses(offset_of(access.element), lowering_.thread());
@@ -171,12 +187,17 @@ class Inference {
     all_.emplace_back(buffer, threads);
   }
 
-  static Fragment placed(const Placement& placement, const layout::Shape& shape, Threads threads,
-                         const Location& where) {
+  // A layout that has no digits is only a hint, unless the program can tell.
+  std::optional<Fragment> placed(const Placement& placement, const layout::Shape& shape, Threads threads,
+                                 const Location& where) {
     for (const int first : {0, threads.first}) {
       const auto layout = layout::fit(shape, threads.count, placement.indices, placement.replica, placement.replicas,
                                       placement.thread - first);
-      if (layout) return *layout;
+      if (layout) return layout;
+    }
+    if (!sees_placement(lowering_.source->body, lowering_.thread())) {
+      lowering_.remark(Remark::Kind::Missed, where, "the given layout is not a split into digits, so another is used");
+      return std::nullopt;
     }
     fail(where,
          "this layout does not split the thread index into digits of the element's indices\n"
