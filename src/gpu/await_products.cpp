@@ -140,11 +140,9 @@ class Scheduler {
     }
   }
 
-  // One lane of each warp arrives for all.
+  // One lane of each warp arrives for all, which have just met at a wait or a warp barrier.
   Block arrive(const Element& barrier, const Location& where) const {
-    return {stmt(Barrier{Barrier::Kind::Warp}, where),
-            stmt(If{eq(lowering_.thread() % warp_size, 0), {stmt(Mbarrier{Mbarrier::Kind::Arrive, barrier}, where)}},
-                 where)};
+    return when(eq(lowering_.thread() % warp_size, 0), {stmt(Mbarrier{Mbarrier::Kind::Arrive, barrier}, where)}, where);
   }
 
   // The stage whose release is riding on a product.
@@ -162,7 +160,10 @@ class Scheduler {
       return std::any_of(release.tiles.begin(), release.tiles.end(),
                          [&](const Buffer& tile) { return product.reads(tile->storage); });
     });
-    if (readers == 0) return append(out, arrive(release.barrier, where));
+    if (readers == 0) {
+      out.push_back(stmt(Barrier{Barrier::Kind::Warp}, where));
+      return append(out, arrive(release.barrier, where));
+    }
     out.push_back(stmt(Store{held(barriers), release.barrier.indices[0]}, where));
     flight[readers - 1].releases.push_back({barriers, false});
   }

@@ -29,6 +29,15 @@ bool merge(Unordered& into, const Unordered& more) {
   return into.size() > before;
 }
 
+// Whether this is a loop that is sure to reach a barrier before it touches memory, as one that awaits a ring does.
+bool opens_with_barrier(const Stmt& statement, const Facts& facts) {
+  const auto* loop = statement->as<For>();
+  if (!loop || !facts.proves(loop->begin < loop->end)) return false;
+  const auto first =
+      std::find_if(loop->body.begin(), loop->body.end(), [](const Stmt& s) { return !s->is<Await, Fence>(); });
+  return first != loop->body.end() && (*first)->is<Barrier>() && (*first)->as<Barrier>()->kind == Barrier::Kind::Scope;
+}
+
 class BarrierInserter {
  public:
   BarrierInserter(const Block& body, const Lowering& lowering) : hazards_(body, lowering) {}
@@ -63,17 +72,17 @@ class BarrierInserter {
       const bool indivisible = is_indivisible(statement);
       const Unordered all = touches(statement, facts, scope, true);
       const Unordered own = indivisible ? all : touches(statement, facts, scope, false);
-      if (needs_barrier_before(statement, unordered, all)) {
-        result.push_back(stmt(Barrier{}, statement->where));
-        pass_barrier(unordered, scope);
-      }
+      const bool after_barrier = needs_barrier_before(statement, unordered, all);
+      if (after_barrier) pass_barrier(unordered, scope);
       merge(unordered, own);
       if (const auto* barrier = statement->as<Barrier>();
           barrier && (barrier->kind == Barrier::Kind::Scope || barrier->kind == Barrier::Kind::Grid)) {
         pass_barrier(unordered, scope);
       }
       if (indivisible && analysis::jumps_out({statement})) merge(escaped, unordered);
-      result.push_back(indivisible ? statement : descend(statement, facts, scope, unordered, escaped));
+      const Stmt ordered = indivisible ? statement : descend(statement, facts, scope, unordered, escaped);
+      if (after_barrier && !opens_with_barrier(ordered, facts)) result.push_back(stmt(Barrier{}, statement->where));
+      result.push_back(ordered);
       facts.pass(statement);
     }
     return result;
