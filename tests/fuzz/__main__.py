@@ -2,44 +2,39 @@
 
 import argparse
 import collections
-import faulthandler
+import multiprocessing
 import re
 import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from pathlib import Path
 
 from .generator import generate
 from .shrink import shrink
-from .trial import check
+from .trial import failure_of
 
-SECONDS_PER_PROGRAM = 120
-
-
-def failure_of(source, target):
-    faulthandler.dump_traceback_later(SECONDS_PER_PROGRAM, exit=True)
-    try:
-        check(source, target)
-    except Exception as error:
-        return f"{type(error).__name__}: {error}"
-    finally:
-        faulthandler.cancel_dump_traceback_later()
-    return None
+CRASH = "a crash or a hang"
 
 
-class Runner:
-    """Checks programs in another process, which a crash or a hang may end."""
+class Worker(threading.local):
+    """Each thread's own process, which a crash or a hang may end."""
 
-    def __init__(self):
-        self.pool = ProcessPoolExecutor(1)
+    pool = None
+
+    def call(self, function, *arguments):
+        self.pool = self.pool or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        return self.pool.submit(function, *arguments).result()
 
     def failure_of(self, source, target):
         try:
-            failure = self.pool.submit(failure_of, source, target).result()
+            failure = self.call(failure_of, source, target)
         except BrokenProcessPool:
-            failure = "a crash or a hang"
-        if failure and (target.startswith("cuda") or failure == "a crash or a hang"):
-            self.pool.shutdown()  # a fault on a GPU spoils its process
-            self.pool = ProcessPoolExecutor(1)
+            failure = CRASH
+        if failure == CRASH or (failure and target.startswith("cuda")):  # a fault on a GPU spoils its process
+            self.pool.shutdown()
+            self.pool = None
         return failure
 
 
@@ -56,29 +51,35 @@ def main():
     parser.add_argument("--targets", default="sim,sim -arch=sm_80,cpu", help="separated by commas")
     parser.add_argument("--shrink", type=int, default=2, metavar="N", help="shrink and keep N failures of each kind")
     parser.add_argument("--out", type=Path, default=Path("build/finds"), help="the folder for them")
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--seconds", type=float, default=float("inf"), help="start no program after this long")
     options = parser.parse_args()
 
-    runner = Runner()
-    kinds = collections.Counter()
-    seeds = range(options.first, options.first + options.count)
-    for name in options.files or seeds:
-        source = name.read_text() if options.files else generate(name)
+    worker, kinds, deadline = Worker(), collections.Counter(), time.monotonic() + options.seconds
+
+    def keep(seed, source, target, kind):
+        small = shrink(source, lambda text: kind_of(worker.failure_of(text, target)) == kind)
+        comment = f"{target}: {worker.failure_of(small, target)}".splitlines()[:12]
+        options.out.mkdir(parents=True, exist_ok=True)
+        (options.out / f"seed_{seed}.txt").write_text(small + "".join(f"# {line}\n" for line in comment))
+
+    def examine(name):
+        """Whether there was time for it."""
+        if time.monotonic() > deadline:
+            return False
+        source = name.read_text() if options.files else worker.call(generate, name)
         for target in options.targets.split(","):
-            if not (failure := runner.failure_of(source, target)):
-                continue
-            kind = kind_of(failure)
-            kinds[kind] += 1
-            if options.files:
-                print(f"{name} on {target}: {failure}", flush=True)
-                continue
-            print(f"seed {name} on {target}: {failure.splitlines()[0]}", flush=True)
-            if kinds[kind] <= options.shrink:
-                small = shrink(source, lambda text: kind_of(runner.failure_of(text, target)) == kind)
-                comment = f"{target}: {runner.failure_of(small, target)}".splitlines()[:12]
-                options.out.mkdir(parents=True, exist_ok=True)
-                (options.out / f"seed_{name}.txt").write_text(small + "".join(f"# {line}\n" for line in comment))
-            break
-    print(f"{kinds.total()} failures in {len(options.files or seeds)} programs")
+            if failure := worker.failure_of(source, target):
+                print(f"{name} on {target}: {failure if options.files else failure.splitlines()[0]}", flush=True)
+                kinds[kind_of(failure)] += 1
+                if not options.files and kinds[kind_of(failure)] <= options.shrink:
+                    keep(name, source, target, kind_of(failure))
+                break
+        return True
+
+    with ThreadPoolExecutor(options.jobs) as threads:
+        examined = sum(threads.map(examine, options.files or range(options.first, options.first + options.count)))
+    print(f"{kinds.total()} failures in {examined} programs")
     for kind, count in kinds.most_common():
         print(f"{count:6} {kind}")
     return bool(kinds)

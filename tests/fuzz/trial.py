@@ -1,5 +1,6 @@
 """Runs a program's source on a target, and compares every tensor with the model's."""
 
+import faulthandler
 import linecache
 import zlib
 
@@ -8,6 +9,7 @@ import numpy as np
 from . import model
 from .values import numpy_type
 
+SECONDS_PER_PROGRAM = 120
 MARGIN = 64  # bytes on each side of a tensor, which must not change
 
 
@@ -48,3 +50,15 @@ def check(source, target):
             f"a wrong result\n{len(wrong)} of {got.size} elements differ; "
             f"{name}{wrong[0].tolist()} is {got[tuple(wrong[0])]}, not {wanted[tuple(wrong[0])]}"
         )
+
+
+def failure_of(source, target):
+    """What went wrong, or None. A hang ends the process."""
+    faulthandler.dump_traceback_later(SECONDS_PER_PROGRAM, exit=True)
+    try:
+        check(source, target)
+    except Exception as error:
+        return f"{type(error).__name__}: {error}"
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+    return None
