@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import atexit
 import dataclasses
 import functools
 import os
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tilewright import _core
+import tilewright._core as _core
 from tilewright import gpu as gpu  # tells the compiler where NVRTC may be
 from tilewright.dtypes import dtype
 from tilewright.tracer.warnings import warn
@@ -24,6 +26,20 @@ __all__ = ["JITKernel", "KernelParam", "compile", "par_compile"]
 
 on_compile: list[Callable[[JITKernel], None]] = []
 """Each is called with every new kernel."""
+
+
+def _explain_all(kernels: list[JITKernel]) -> None:
+    for kernel in kernels:
+        try:
+            print(kernel.explain(), file=sys.stderr)
+        except _core.Error as error:
+            print(f"{kernel.name} cannot be explained: {error}", file=sys.stderr)
+
+
+if os.environ.get("TILEWRIGHT_EXPLAIN") == "1":  # at exit, so that what the simulator measured is included
+    _to_explain: list[JITKernel] = []
+    on_compile.append(_to_explain.append)
+    atexit.register(_explain_all, _to_explain)
 
 
 @dataclasses.dataclass
@@ -137,7 +153,7 @@ def target_name(target: object) -> str:
 
 
 def _output_positions(out_idx: object) -> list[int]:
-    positions = [] if out_idx is None else list(out_idx) if isinstance(out_idx, Iterable) else [out_idx]
+    positions: list[Any] = [] if out_idx is None else list(out_idx) if isinstance(out_idx, Iterable) else [out_idx]
     if not all(isinstance(position, int) for position in positions):
         raise TypeError(f"out_idx must be an int or a list of ints, not {out_idx!r}")
     return positions

@@ -178,7 +178,9 @@ class BlockWriter {
   void operator()(const SetRegisters& registers) {
     line(call(registers.increase ? "increase_registers" : "decrease_registers", {concat(registers.count)}));
   }
-  void operator()(const Distributed& work) { nest(work.asynchronous ? "distributed, asynchronous" : "distributed", work.body); }
+  void operator()(const Distributed& work) {
+    nest(work.asynchronous ? "distributed, asynchronous" : "distributed", work.body);
+  }
   void operator()(const ReleaseStage& release) {
     line(call("release_stage", {to_text(release.barrier), names_of(release.tiles)}));
   }

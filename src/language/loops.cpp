@@ -84,7 +84,7 @@ Values begin_parallel(const Values& extents, ir::Parallel hints) {
     ir::Parallel loop = hints;
     loop.body = once(std::move(scope.body), scope.where);
     return b.inside(ScopeKind::Parallel) ? ir::Block{ir::stmt(std::move(loop), scope.where)}
-                                    : normalize(std::move(loop), scope.where);
+                                         : normalize(std::move(loop), scope.where);
   });
   scope.vars = hints.vars;
   scope.extents = hints.extents;

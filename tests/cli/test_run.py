@@ -49,6 +49,12 @@ def test_runs_a_tilelang_program_with_its_own_arguments(run, tmp_path, form):
     assert "kernels run on the CPU" in result.stderr
 
 
+def test_explains_each_kernel_at_exit(run):
+    result = run("--device", "sim", "--explain", "-c", PROGRAM)
+    assert result.stdout == "__main__ [0 2 4] []\n"
+    assert "twice" in result.stderr and "128 threads" in result.stderr
+
+
 def test_wins_over_an_installed_tilelang_in_children_too(run, tmp_path):
     site = tmp_path / "site"
     (site / "tilelang").mkdir(parents=True)

@@ -14,7 +14,7 @@ def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -
     parser = commands.add_parser(
         "run",
         help="run a TileLang program unchanged",
-        usage="%(prog)s [--device auto|cuda|cpu|sim] (FILE | -m MODULE | -c CODE) [ARGS ...]",
+        usage="%(prog)s [--device auto|cuda|cpu|sim] [--explain] (FILE | -m MODULE | -c CODE) [ARGS ...]",
         allow_abbrev=False,
     )
     parser.add_argument(
@@ -23,6 +23,7 @@ def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -
         help="where every kernel runs, whatever the program says: cuda, cpu, sim, or one with a chip, as in "
         "'sim -arch=sm_80'. The default, auto, uses the GPU if there is one",
     )
+    parser.add_argument("--explain", action="store_true", help="at exit, say what each line of each kernel became")
     parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as python -m does")
     parser.add_argument("-c", dest="code", nargs=argparse.REMAINDER, help="run a string, as python -c does")
     parser.add_argument("file", nargs=argparse.REMAINDER, help="the program, and its arguments")
@@ -41,6 +42,8 @@ def run(arguments: argparse.Namespace) -> None:
         command = arguments.file
 
     _choose_device(arguments.device)
+    if arguments.explain:
+        os.environ["TILEWRIGHT_EXPLAIN"] = "1"
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), os.getcwd()]))
     alias_in_children()
     # A fresh process, so that the program starts exactly as under `python`, with the GPU's driver still untouched.

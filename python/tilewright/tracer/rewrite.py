@@ -32,7 +32,7 @@ def rewritten(source: Source, free_names: tuple[str, ...]) -> CodeType:
     assert isinstance(module.body[0], ast.FunctionDef)
     module.body[0].body = [body]
     flags = source.code.co_flags & __future__.annotations.compiler_flag
-    code = compile(module, source.code.co_filename, "exec", flags, dont_inherit=True)
+    code: CodeType = compile(module, source.code.co_filename, "exec", flags, dont_inherit=True)
     for _ in range(2):
         code = next(constant for constant in code.co_consts if isinstance(constant, CodeType))
     return code.replace(co_name=tree.name)
@@ -62,7 +62,12 @@ class _Rewriter(ast.NodeTransformer):
             parameter.annotation = None
         tree.args.posonlyargs.insert(0, self._make(ast.arg, _FRAME))
         tree.args.defaults, tree.args.kw_defaults = [], [None] * len(tree.args.kwonlyargs)
-        fields = {**dict(ast.iter_fields(tree)), "name": "<body>", "decorator_list": [], "returns": None}
+        fields: dict[str, object] = {
+            **dict(ast.iter_fields(tree)),
+            "name": "<body>",
+            "decorator_list": [],
+            "returns": None,
+        }
         function = self._make(ast.FunctionDef, **fields)
         function.body = opening + self._block(tree.body)
         return function
