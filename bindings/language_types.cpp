@@ -105,13 +105,14 @@ void bind_expr(nb::module_& module) {
   }
   expr.def("__pos__", [](const Value& self) { return self; })
       .def("__bool__", python_truth)
-      .def("__hash__", [](const Value& self) { return static_cast<int64_t>(self.expr->hash >> 2); })
+      .def("__hash__", [](const Value& self) { return ir::as_integer(self.expr).value_or(self.expr->hash >> 2); })
       .def("__repr__", [](const Value& self) { return concat(self.expr); })
       .def("__index__",
            [](const Value& self) {
              if (is_float(self.type.element)) throw nb::type_error("a float cannot be used as an integer");
-             return constant_of(self,
-                                "as an int\nhelp: index a buffer with it, not a Python list; convert it with T.cast")
+             return constant_of(
+                        self,
+                        "as an int\nhelp: index a buffer, not a Python list; a loop over list(range(n)) has plain ints")
                  .integer;
            })
       .def("__float__",

@@ -1,3 +1,5 @@
+#include <limits>
+
 #include "language/builder.h"
 #include "language/memory.h"
 
@@ -29,7 +31,7 @@ ir::Exprs tile_shape(const Values& shape) {
 
 ir::Expr total_bits(const ir::Exprs& shape, DType type) {
   ir::Expr total = ir::integer(bits(type), DType::Int64);
-  for (const ir::Expr& extent : shape) total = total * extent;
+  for (const ir::Expr& extent : shape) total = total * widened(extent);
   return builder().simplify(total);
 }
 
@@ -102,7 +104,14 @@ ir::Buffer alias(const ir::Buffer& buffer, const Values& shape, Type type, const
                  type);
   };
   if (buffer->memory() == ir::Memory::Global) {
-    return named(settled(global_shape(shape, strides)), settled(as_indices(strides, "a stride")));
+    const ir::Exprs extents = settled(global_shape(shape, strides));
+    for (const ir::Expr& extent : extents) {
+      if (extent->operands.empty() || extent->type != DType::Int32 || !b.is_host_value(extent)) continue;
+      b.function.preconditions.push_back(
+          {widened(extent) <= std::numeric_limits<int32_t>::max(),
+           concat("the extent ", extent, " must fit in int32; for more, make its T.dynamic sizes int64"), b.where});
+    }
+    return named(extents, settled(as_indices(strides, "a stride")));
   }
   const ir::Exprs extents = tile_shape(shape);
   if (!strides.empty() && !ir::same(settled(as_indices(strides, "a stride")), ir::row_major_strides(extents))) {
@@ -137,7 +146,7 @@ ir::Buffer view(const ir::Buffer& buffer, std::optional<Values> shape, std::opti
       concat("cannot view ", buffer->name, " (", shape_text(buffer->shape), " of ", type_of(buffer), ") as ",
              shape_text(extents), " of ", type, ": the sizes differ");
   if (b.proves(ir::ne(had, has))) refuse(mismatch);
-  if (!b.proves(has <= had) && b.is_host_value(has) && b.is_host_value(had) && !b.inside(Scope::Kind::Branch)) {
+  if (!b.proves(has <= had) && b.is_host_value(has) && b.is_host_value(had) && b.always_runs()) {
     b.function.preconditions.push_back({has <= had, mismatch, b.where});
   }
   return alias(buffer, *shape, type);

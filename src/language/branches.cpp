@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ir/traverse.h"
 #include "language/builder.h"
 #include "language/control.h"
 #include "language/memory.h"
@@ -100,6 +101,9 @@ Value bind(std::string_view name, const Value& value) {
     return value;
   }
   if (expr.is(Op::Constant) && expr->type == DType::Int32) return value;
+  // After `old = r[i]`, `r[i] = T.max(old, v)` must still be seen to update the reducer.
+  if (ir::contains(expr, [&](const ir::Expr& part) { return part.is(Op::Load) && b.is_unreadable(part->buffer); }))
+    return value;
   if (stands_for_element(expr)) return {ir::with_operands(expr, pinned(expr->element()).indices), value.type};
   return {b.let(expr, std::string(name)), value.type};
 }
@@ -108,11 +112,8 @@ int scope_serial() { return builder().scopes.back().serial; }
 
 bool is_conditional_since(int serial) {
   const auto& scopes = builder().scopes;
-  return std::any_of(scopes.begin(), scopes.end(), [&](const Scope& scope) {
-    const bool at_run_time =
-        scope.kind == Scope::Kind::Branch || scope.kind == Scope::Kind::Loop || scope.kind == Scope::Kind::Parallel;
-    return at_run_time && scope.serial > serial;
-  });
+  return std::any_of(scopes.begin(), scopes.end(),
+                     [&](const Scope& scope) { return scope.serial > serial && scope.is_conditional(); });
 }
 
 void warn_of_host_assignment(std::string_view name) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/effects.h"
 #include "ir/traverse.h"
 
 namespace tilewright::language {
@@ -79,6 +80,11 @@ Scope* Builder::innermost(Scope::Kind kind) {
   return found == scopes.rend() ? nullptr : &*found;
 }
 
+bool Builder::always_runs() const {
+  return std::none_of(scopes.begin(), scopes.end(),
+                      [](const Scope& scope) { return scope.is_conditional() || analysis::jumps_out(scope.body); });
+}
+
 ir::Kernel& Builder::kernel() {
   if (!inside(Scope::Kind::Kernel)) refuse("this must be inside a kernel\nhelp: put it under `with T.Kernel(...)`");
   return function.kernels.back();
@@ -137,8 +143,15 @@ void Builder::check(const ir::Buffer& buffer) {
   for (const ir::Expr& stride : buffer->strides) check(stride);
 }
 
+bool Builder::is_unreadable(const ir::Buffer& buffer) {
+  if (buffer->memory() != ir::Memory::Fragment) return false;
+  const Role& given = role(buffer->storage);
+  if (given.kind != Role::Kind::Reducer || given.phase == Role::Phase::Finalized) return false;
+  return given.phase == Role::Phase::Accumulating || inside(Scope::Kind::Parallel);
+}
+
 void Builder::check_readable(const ir::Buffer& buffer) {
-  if (buffer->memory() == ir::Memory::Fragment && role(buffer->storage).phase == Role::Phase::Accumulating) {
+  if (is_unreadable(buffer)) {
     refuse("the reducer ", buffer->name, " is read while its parts are still spread over threads\n",
            "help: call T.finalize_reducer(", buffer->name, ") first");
   }

@@ -45,6 +45,9 @@ struct Scope {
   std::vector<ir::Var> vars;  // of a Parallel
   ir::Exprs extents;
   ir::Buffer stopped;  // of an Unrolled: whether a run-time `break` has happened
+
+  // Whether the kernel decides how often the body runs.
+  bool is_conditional() const { return wrap && kind != Kind::Kernel; }
 };
 
 // What a storage is for, where that changes the meaning of its accesses.
@@ -81,6 +84,8 @@ class Builder {
   Scope* innermost(Scope::Kind kind);
   bool inside(Scope::Kind kind) { return innermost(kind) != nullptr; }
 
+  bool always_runs() const;  // whether every launch reaches this point
+
   // Adds a statement, once sure that all it names is in scope.
   template <class Kind>
   void emit(Kind what) {
@@ -91,6 +96,7 @@ class Builder {
   ir::Expr pin(const ir::Expr& value, std::string name);  // the value now: a Let, if it reads memory
   void check(const ir::Expr& expr);
   void check(const ir::Buffer& buffer);
+  bool is_unreadable(const ir::Buffer& buffer);  // a reducer that is not yet finalized
   void check_readable(const ir::Buffer& buffer);
 
   // Declarations last until the end of the innermost scope.

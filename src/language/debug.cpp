@@ -122,10 +122,9 @@ void assume(const Value& value) {
   const ir::Expr condition = truth(value), expanded = b.expand(condition);
   if (ir::is_constant(condition, 1)) return;
   const bool in_kernel = b.inside(Scope::Kind::Kernel);
-  const bool is_conditional =
-      b.inside(Scope::Kind::Loop) || b.inside(Scope::Kind::Parallel) || (in_kernel && b.inside(Scope::Kind::Branch));
-  if (b.is_host_value(expanded) && !is_conditional)
+  if (b.is_host_value(expanded) && (!in_kernel || b.always_runs())) {
     add_precondition(expanded, concat(condition, " is assumed to hold"));
+  }
   if (in_kernel || condition->reads) b.emit(ir::Assume{condition});
   b.scopes.back().facts.assume(expanded);
 }

@@ -168,7 +168,7 @@ bool jump(Jump kind) {
     refuse("there is no loop to leave");
   } else if (target->kind == ScopeKind::Parallel && kind == Jump::Break) {
     refuse("cannot break out of T.Parallel, whose iterations have no order\nhelp: use `continue`");
-  } else if (target->kind == ScopeKind::Round && target != b.scopes.rbegin()) {
+  } else if (target->kind == ScopeKind::Round && (target != b.scopes.rbegin() || target->wrap)) {
     if (b.innermost(ScopeKind::Kernel) > &*target) refuse("a jump cannot leave T.Kernel");
     jump_from_round(*target, kind);
     return false;
@@ -185,8 +185,7 @@ int depth() { return static_cast<int>(builder().scopes.size()); }
 void return_to(int depth) {
   Builder& b = builder();
   for (size_t level = depth; level < b.scopes.size(); ++level) {
-    const ScopeKind kind = b.scopes[level].kind;
-    if (kind == ScopeKind::Unrolled || kind == ScopeKind::Round || kind == ScopeKind::Kernel) continue;
+    if (!b.scopes[level].is_conditional()) continue;
     refuse("cannot return from inside a run-time loop or branch\n",
            "help: set a T.alloc_var and return it afterwards, or end the thread with T.thread_return()");
   }

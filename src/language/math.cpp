@@ -73,6 +73,7 @@ constexpr Function functions[] = {
     {"ceildiv", 2, ceildiv},
     {"align_up", 2, [](const Values& x) { return compute(Op::Mul, {ceildiv(x), x[1]}); }},
     {"isfinite", 1, is_finite},
+    {"clz", 1, [](const Values& x) { return convert(compute(Op::Clz, x), DType::Int32); }},
     {"ffs", 1, first_set_bit},
     {"round_away", 1, round_away},
     {"pow", 2, power},

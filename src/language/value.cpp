@@ -186,6 +186,10 @@ Value compute(Op op, const Values& operands) {
   const DType type = working_type(op, common);
   ir::Exprs converted;
   for (const Value& operand : operands) converted.push_back(convert(operand, type).expr);
+  if ((op == Op::Lt || op == Op::Le) && (may_be_huge(operands[0].expr) || may_be_huge(operands[1].expr)) &&
+      type == DType::Int64) {
+    for (ir::Expr& side : converted) side = widened(side);
+  }
   return limited(ir::make(op, std::move(converted)));
 }
 
@@ -206,6 +210,25 @@ ir::Expr as_index(const Value& value, std::string_view role) {
     refuse(role, " must be an integer, but ", expr, " is ", expr->type, "\nhelp: use // to divide, or T.cast");
   }
   return ir::cast(expr, bits(expr->type) == 64 ? DType::Int64 : DType::Int32);
+}
+
+ir::Expr widened(const ir::Expr& given) {
+  const auto widen = [](const auto& self, const ir::Expr& expr) -> ir::Expr {
+    if (expr.is(Op::Cast) && expr->type == DType::Int64 && expr[0]->type == DType::Int32) return self(self, expr[0]);
+    if (expr.is(Op::Select) && is_signed(expr->type))
+      return ir::select(expr[0], self(self, expr[1]), self(self, expr[2]));
+    constexpr Op exact[] = {Op::Add, Op::Sub, Op::Mul, Op::Min, Op::Max, Op::FloorDiv, Op::FloorMod, Op::Shl};
+    const bool is_index = expr->type == DType::Int32 || expr->type == DType::Int64;
+    if (!is_index || !std::count(std::begin(exact), std::end(exact), expr->op)) return ir::cast(expr, DType::Int64);
+    return ir::make(expr->op, {self(self, expr[0]), self(self, expr[1])});
+  };
+  return widen(widen, Builder::active() ? builder().expand(given) : given);
+}
+
+bool may_be_huge(const ir::Expr& size) {
+  if (size->type != DType::Int64) return false;
+  if (const auto count = ir::as_integer(size)) return *count > std::numeric_limits<int32_t>::max();
+  return Builder::active() && builder().is_host_value(builder().expand(size));
 }
 
 ir::Exprs as_indices(const Values& values, std::string_view role) {

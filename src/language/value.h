@@ -50,6 +50,10 @@ Value select(const Value& condition, const Value& a, const Value& b);
 ir::Expr truth(const Value& value);
 // An integer as an int32 or int64. `role` names it in the error for anything else.
 ir::Expr as_index(const Value& value, std::string_view role);
+// The same integer, with its sums and products computed in 64 bits, where they cannot overflow.
+ir::Expr widened(const ir::Expr& expr);
+// Whether a size may pass 2^31, so that positions within it need that.
+bool may_be_huge(const ir::Expr& size);
 ir::Exprs as_indices(const Values& values, std::string_view role);
 
 }  // namespace tilewright::language

@@ -101,6 +101,9 @@ IN_A_KERNEL = {
     "if T.get_thread_binding() < 5:\n    T.clear(F)": ["only some threads"],
     "r = T.alloc_reducer(1, 'float32')\nr[0] += 1\nV[0] = r[0]": ["T.finalize_reducer(r)"],
     "r = T.alloc_reducer(1, 'float32', 'max')\nr[0] += 1": ["r is a max reducer"],
+    "r = T.alloc_reducer(1, 'float32', 'max')\nfor i in T.Parallel(64):\n    if V[i] > r[0]: r[0] = V[i]": [
+        "reducer r"
+    ],
     "for i in T.grid(*[2] * 200): pass": ["nest at most 128 deep"],
 }
 

@@ -36,6 +36,15 @@ result = make(3)(4).tolist()
 '''
 
 
+LATE_KERNEL = """
+def late():
+    @T.prim_func
+    def program():
+        pass
+    return program
+"""
+
+
 def load(path, content):
     path.write_bytes(content)
     spec = importlib.util.spec_from_file_location(path.stem, path)
@@ -91,6 +100,12 @@ def test_postponed_annotations_see_the_enclosing_function(tmp_path):
 def test_a_file_that_is_edited_and_loaded_again(tmp_path):
     assert load(tmp_path / "kernel.py", KERNEL.encode()).result == [4, 5, 6]
     assert load(tmp_path / "kernel.py", KERNEL.replace("wert +", "2 * wert +").encode()).result == [8, 9, 10]
+
+
+def test_editing_a_file_does_not_change_the_running_program(tmp_path):
+    module = load(tmp_path / "kernel.py", KERNEL.encode() + LATE_KERNEL.encode())
+    (tmp_path / "kernel.py").write_text("# emptied")
+    assert module.late().name == "program"
 
 
 def test_a_notebook_cell():

@@ -145,7 +145,8 @@ def test_reducers_accumulate_until_they_are_finalized(target):
                 for i, j in T.Parallel(6, 25):
                     x = X[i, 25 * half + j]
                     total[i] = 2 * x + total[i] - 1
-                    peak[i] = T.max(x - 5 * i, peak[i])
+                    old = peak[i]
+                    peak[i] = T.max(x - 5 * i, old)
                     T.reducer_update(parity[i], x)
             T.finalize_reducer(total)
             for i in T.Parallel(6):
@@ -226,3 +227,27 @@ def test_tensors_at_run_time_addresses(target):
     arrays, out = [numbers(8), numbers(8) + 20], np.ones((2, 4), np.float32)
     gather(np.array([array.ctypes.data for array in arrays]), np.array([4, 3], np.int32), out)
     assert_array_equal(out, [arrays[0][::2], [*arrays[1][:6:2], 0]])
+
+
+@pytest.mark.parametrize("is_dynamic", [False, True])
+def test_positions_along_a_huge_axis_do_not_overflow(target, is_dynamic):
+    if target != "cpu":
+        pytest.skip("other targets would copy or shadow all the untouched memory")
+    count, step = 3 * 2**30 + 4, 2**30
+    n = T.dynamic("n", "int64") if is_dynamic else count
+
+    @tw.jit(target=target)
+    def sample(X: T.Tensor((n,), "int8")):
+        Y = T.empty((4, 8), "int8")
+        with T.Kernel(4, threads=32) as block:
+            T.copy(X[block * step : block * step + 8], Y[block, :])
+            for i in T.Parallel(8):
+                place = block * step + i
+                if place < n:
+                    X[place] = -1
+        return Y
+
+    x = np.zeros(count, np.int8)
+    x[::step] = [1, 2, 3, 4]
+    assert sample(x)[:, 0].tolist() == [1, 2, 3, 4]
+    assert x[3::step].tolist() == [-1] * 4

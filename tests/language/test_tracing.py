@@ -109,7 +109,21 @@ def test_run_time_jumps_act_on_a_loop_over_python_values(target):
     assert run(body, target, start=[1, 1, 0, 1, -1, 1, 1, 1]) == [1, 3, 0, 7, -1, 1, 9, 1]
 
 
+def test_a_plain_break_counts_only_where_no_run_time_continue_came_first(target):
+    @T.macro
+    def body(A):
+        for place in (0, 1, 2):
+            if A[place] != 0:
+                continue
+            A[place] = 7
+            break
+
+    assert run(body, target, 3, [1, 0, 0]) == [1, 7, 0]
+
+
 def test_conditions_evaluate_only_what_they_need(target):
+    nothing = None
+
     @T.macro
     def bump(A):
         A[0] += 1
@@ -122,7 +136,7 @@ def test_conditions_evaluate_only_what_they_need(target):
         A[4] = bump(A) if A[1] == 1 else bump(A) + 100
         A[5] = T.if_then_else(A[1] == 0, T.atomic_add(A[0], 10, return_prev=True), -1)
         A[6] = 0 < A[1] < 2 and not A[1] == 7  # noqa: SIM201
-        A[7] = (A[1] in (4, 1)) + 2 * (A[1] not in [1, 2]) + (None or 4)
+        A[7] = (A[1] in (4, 1)) + 2 * (A[1] not in [1, 2]) + (nothing or 4)
 
     assert run(body, target, start=[0, 1, 9, 9, 9, 9, 9, 9]) == [1, 1, 0, 1, 1, -1, 1, 5]
 

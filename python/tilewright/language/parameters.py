@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -160,8 +161,8 @@ def const(name: str, dtype: Any = "int32") -> Any:
 
 def empty(*shape: Any, dtype: Any = "float32") -> core.Buffer:
     """An output, which the function must return: `T.empty((m, n), dtype)` or `T.empty(m, n, dtype=dtype)`."""
-    if len(shape) == 2 and (isinstance(shape[0], (tuple, list)) or isinstance(shape[1], str)):
-        return core.empty(*shape)
+    if len(shape) > 1 and not isinstance(shape[-1], (numbers.Number, Expr)):
+        shape, dtype = shape[:-1], shape[-1]
     return core.empty(shape[0] if len(shape) == 1 else shape, dtype)
 
 

@@ -6,7 +6,7 @@ import ast
 import functools
 import linecache
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
@@ -33,7 +33,9 @@ class Source:
                 statements = ast.parse(opening + "".join(self.lines[first:end])).body
             except SyntaxError:
                 continue
-            found = statements[0].body[0] if statements and isinstance(statements[0], ast.If) else statements[0]
+            if margin:
+                statements = getattr(statements[0], "body", [])
+            found = statements[0] if statements else None
             if isinstance(found, ast.FunctionDef) and found.name == self.code.co_name:
                 return found
             break
@@ -53,21 +55,34 @@ def _indentation(line: str) -> int:
 
 
 def source_of(function: FunctionType) -> Source:
-    code = function.__code__
-    sources = _cached_source(id(code), code)
-    if not sources:
-        linecache.checkcache(code.co_filename)  # a module may have been edited and reloaded
-        lines = linecache.getlines(code.co_filename, function.__globals__)
-        if not lines and code.co_filename == "<string>" and sys.argv[:1] == ["-c"]:
-            lines = sys.orig_argv[-len(sys.argv)].removeprefix("-c").splitlines(keepends=True)
-        sources.append(Source(code, lines))
-    return sources[0]
+    return _source(id(function.__code__), function.__code__, _Unkeyed(function.__globals__))
+
+
+@dataclass(frozen=True)
+class _Unkeyed:
+    names: dict[str, Any] = field(compare=False)
 
 
 @functools.lru_cache(maxsize=1024)
-def _cached_source(identity: int, code: CodeType) -> list[Source]:
-    """A place to keep it. Equal code is not enough, since a body's annotations leave no trace in its code."""
-    return []
+def _source(identity: int, code: CodeType, module: _Unkeyed) -> Source:
+    """Equal code is not enough of a key, since a body's annotations leave no trace in its code."""
+    file, loader = code.co_filename, module.names.get("__loader__")
+    if getattr(loader, "path", None) == file:
+        return Source(code, _lines_as_loaded(id(loader), loader, file, module))
+    if file == "<string>" and sys.argv[:1] == ["-c"]:
+        return Source(code, sys.orig_argv[-len(sys.argv)].removeprefix("-c").splitlines(keepends=True))
+    return Source(code, _lines(file, module))
+
+
+def _lines(file: str, module: _Unkeyed) -> list[str]:
+    linecache.checkcache(file)
+    return linecache.getlines(file, module.names)
+
+
+@functools.lru_cache(maxsize=1024)
+def _lines_as_loaded(identity: int, loader: object, file: str, module: _Unkeyed) -> list[str]:
+    """Read once for each import, so that editing a file does not change a program that is running."""
+    return _lines(file, module)
 
 
 def enclosing_names(function: FunctionType) -> dict[str, Any]:
