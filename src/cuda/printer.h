@@ -6,8 +6,8 @@
 
 namespace tilewright::cuda {
 
-// One CUDA C++ file that includes nothing, with an extern "C" kernel under each Kernel::name. All shared memory is
-// dynamic.
+// One CUDA C++ file that includes nothing unless the user's own source needs it, with an extern "C" kernel under each
+// Kernel::name. All shared memory is dynamic.
 //
 // A program with assertions also has `extern "C" __device__ unsigned tw_failed_assert`. The first thread to fail one
 // sets it to that assertion's number, counting from 1 in the order of ir::walk over the kernels.

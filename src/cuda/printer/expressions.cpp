@@ -63,6 +63,7 @@ Code KernelPrinter::expression(const ir::Expr& expr) {
     case Op::Constant: return constant(expr->value);
     case Op::Cast: return cast(expr[0], expr->type);
     case Op::Bitcast: return bitcast(expression(expr[0]), expr[0]->type, expr->type);
+    case Op::Foreign: return foreign_call(expr->name, expr->operands, expr->type);
     case Op::Load:
       if (!is_packed(expr->element())) break;
       return call(concat("tw_get<", type_name(expr->type), '>'),
@@ -124,6 +125,25 @@ Code KernelPrinter::bitcast(const Code& value, DType from, DType type) const {
   if (type == DType::Int4 || type == DType::Bool) return narrowed(reinterpreted(value, DType::UInt8), type);
   if (from == DType::Int4) return reinterpreted(converted(infix(value, "&", number(15)), DType::UInt8), type);
   return is_float(from) || is_float(type) ? reinterpreted(value, type) : converted(value, type);
+}
+
+Code KernelPrinter::foreign_call(const std::string& name, const ir::Exprs& arguments, std::optional<DType> result) {
+  std::vector<Code> codes = expressions(arguments);
+  for (size_t index = 0; index < codes.size(); ++index) {
+    const ir::Expr& argument = arguments[index];
+    const bool is_address = argument.is(Op::Address);
+    const std::string_view theirs = module_.imports.type_name(is_address ? argument->buffer->type : argument->type);
+    if (theirs.empty()) continue;
+    codes[index] = is_address ? codegen::prefix(concat('(', theirs, "*)"), codes[index])
+                              : call(concat("tw_bitcast<", theirs, '>'), {codes[index]});
+  }
+  const Code value = call(name, codes);
+  return result ? converted(is_narrow_float(*result) ? converted(value, DType::Float32) : value, *result) : value;
+}
+
+void KernelPrinter::print(const ir::Call& foreign) {
+  const std::optional type = foreign.result.defined() ? std::optional(foreign.result->type) : std::nullopt;
+  define(foreign.result, foreign_call(foreign.name, foreign.arguments, type));
 }
 
 Code KernelPrinter::integer_operation(const ir::Expr& expr) {

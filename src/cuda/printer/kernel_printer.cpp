@@ -40,7 +40,7 @@ ir::Expr exact_quotient(const ir::Expr& multiple, int divisor) {
 
 }  // namespace
 
-SourceFile::SourceFile(const gpu::Program& program) : program(program) {
+SourceFile::SourceFile(const gpu::Program& program) : program(program), imports(program) {
   int count = 0;
   for (const gpu::Kernel& kernel : program.kernels) {
     ir::walk(kernel.body, [&](const ir::Stmt& statement) {
@@ -51,7 +51,7 @@ SourceFile::SourceFile(const gpu::Program& program) : program(program) {
 
 KernelPrinter::KernelPrinter(SourceFile& module, const gpu::Kernel& kernel) : module_(module), kernel_(kernel) {
   names.reserve(built_in_names);
-  for (const gpu::Kernel& each : module.program.kernels) names.reserve(each.prelude);
+  names.reserve(module.imports.text());
   survey();
 }
 
@@ -160,7 +160,8 @@ void KernelPrinter::print(const ir::Allocate& allocate) {
   if (use.scalar) return line(concat(type, ' ', name, ';'));
   const int64_t count = ir::known(ir::product(storage->shape));
   const int64_t length = use.packed ? ceil_div(count * bytes_per_element(storage->type), 4) : count;
-  line(concat(use.as_run || use.viewed ? "alignas(16) " : "", type, ' ', name, '[', std::max<int64_t>(length, 1), "];",
+  line(concat(use.as_run || use.viewed || use.escapes ? "alignas(16) " : "", type, ' ', name, '[',
+              std::max<int64_t>(length, 1), "];",
               use.element == storage->type ? "" : concat("  // ", count, " x ", storage->type)));
 }
 

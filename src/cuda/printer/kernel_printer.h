@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "codegen/printer.h"
+#include "cuda/printer/imports.h"
 #include "cuda/printer/wrappers.h"
 #include "gpu/kernel.h"
 
@@ -14,6 +15,7 @@ struct SourceFile {
   explicit SourceFile(const gpu::Program& program);
 
   const gpu::Program& program;
+  Imports imports;
   Wrappers wrappers;
   std::unordered_map<const ir::StmtNode*, int> assertion_numbers;
 };
@@ -64,6 +66,8 @@ class KernelPrinter final : codegen::Printer {
   Code constant(const ir::Scalar& value) const;
   Code cast(const ir::Expr& value, DType type);
   Code bitcast(const Code& value, DType from, DType type) const;
+  Code foreign_call(const std::string& name, const ir::Exprs& arguments, std::optional<DType> result);
+  void print(const ir::Call& foreign);
   Code integer_operation(const ir::Expr& expr);
   Code float_operation(const ir::Expr& expr);
 

@@ -1,0 +1,49 @@
+"""The user's own CUDA source, which takes the usual types for granted."""
+
+import numpy as np
+import pytest
+
+import tilewright
+import tilewright.language as T
+
+INTEGERS = """
+__device__ uint32_t swap_halves(const uint8_t* bytes) {
+  const uint word = *(const uint*)bytes;
+  return word << 16 | word >> 16;
+}
+"""
+
+HALVES = """
+__device__ void twice(half* x) { *x = __hadd(*x, *x); }
+__device__ half_t plus_one(half_t x) { return __hadd(x, __float2half(1)); }
+"""
+
+
+@T.prim_func
+def swap(X: T.Tensor(4, "uint8"), Y: T.Tensor(1, "uint32")):
+    with T.Kernel(1, threads=1, prelude=INTEGERS):
+        uint = T.alloc_local(4, "uint8")  # a name that the source needs for itself
+        T.copy(X, uint)
+        Y[0] = T.call_extern("uint32", "swap_halves", T.access_ptr(uint, "r"))
+
+
+@T.prim_func
+def odd(X: T.Tensor(32, "float16")):
+    with T.Kernel(1, threads=32, prelude=HALVES):
+        t = T.get_thread_binding()
+        T.call_extern("handle", "twice", T.address_of(X[t]))
+        X[t] = T.call_pure_extern("float16", "plus_one", X[t])
+
+
+def test_integer_types_need_no_header():
+    source = tilewright.compile(swap, target="cuda").get_kernel_source()
+    assert "using uint = unsigned;" in source
+    assert "#include" not in source
+
+
+@pytest.mark.gpu
+def test_values_reach_the_source():
+    assert tilewright.compile(swap, out_idx=-1, target="cuda")(np.arange(4, dtype=np.uint8))[0] == 0x01000302
+    x = np.arange(32, dtype=np.float16)
+    tilewright.compile(odd, target="cuda")(x)
+    assert x.tolist() == list(range(1, 64, 2))
