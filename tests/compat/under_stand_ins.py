@@ -35,9 +35,36 @@ def test_a_move_between_devices_copies():
     assert moved.cuda() is moved and moved.to("cuda") is moved and moved.to(moved.device) is moved
 
 
+def test_tensors_report_the_place_that_was_asked_for():
+    x, host = torch.ones(2, device="cuda"), torch.ones(2)
+    derived = torch.nn.functional.softmax(x + 1, 0)[1:]
+    for tensor in (x, derived, torch.empty_like(x), torch.zeros(1, device=derived.device), host.to(x.device)):
+        assert tensor.device == torch.device("cuda:0") and tensor.is_cuda
+    for tensor in (host, x.cpu(), derived.to("cpu")):
+        assert tensor.device == torch.device("cpu") and not tensor.is_cuda
+    assert derived.to(x.device) is derived and torch.ones(1, device="meta").device.type == "meta"
+
+
+def test_an_npu_is_stood_in_for_too():
+    import torch_npu
+
+    assert torch_npu.npu.is_available() and torch.npu.current_device() == 0
+    x = torch.ones(2, device="npu:0")
+    assert (x + x).device.type == "npu" and torch.ones(2).npu().device == x.device == x.new_ones(
+        1, device=x.device
+    ).device
+    assert x.device == torch.device("npu:0")
+    torch.npu.synchronize()
+
+
+def test_compiled_functions_still_work():
+    function = torch.compile(lambda x: (x + torch.ones(2, device=x.device)).to("cuda"), backend="eager")
+    assert function(torch.ones(2, device="cuda")).tolist() == [2, 2]
+
+
 def test_default_devices_generators_and_modules():
     with torch.device("cuda"):
-        assert torch.arange(3).tolist() == [0, 1, 2]
+        assert torch.arange(3).tolist() == [0, 1, 2] and torch.arange(3).is_cuda
     generators = [torch.Generator(device="cuda").manual_seed(1) for _ in range(2)]
     assert isinstance(generators[0], torch.Generator)
     assert torch.equal(*(torch.randn(4, device="cuda", generator=generator) for generator in generators))

@@ -1,11 +1,11 @@
-"""Under `--device cpu` or `sim`, lets a program written for PyTorch's `cuda` device run on the host."""
+"""Under `--device cpu` or `sim`, lets a program written for PyTorch's `cuda` or `npu` device run on the host."""
 
 from __future__ import annotations
 
 import importlib.util
 import sys
 from collections.abc import Sequence
-from importlib.abc import MetaPathFinder
+from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -21,6 +21,7 @@ def install() -> None:
     if _installed or not env.host_device():
         return
     _installed = True
+    sys.meta_path.insert(0, _NpuPlugin())
     if "torch" in sys.modules:
         _patch()
     else:
@@ -33,6 +34,19 @@ def _patch() -> None:
     tensors.install()
     queries.install()
     products.install()
+
+
+class _NpuPlugin(MetaPathFinder, Loader):
+    """Serves `torch_npu`, which programs import so that the device `npu` exists."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        return ModuleSpec(name, self) if name == "torch_npu" else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)["npu"] = importlib.import_module("torch").npu
+        from tilewright.compat.stand_ins import tensors
+
+        tensors.device_of("npu")
 
 
 class _AfterTorch(MetaPathFinder):

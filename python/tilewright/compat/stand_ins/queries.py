@@ -1,4 +1,4 @@
-"""Answers `torch.cuda`, for one device on which everything has finished by the time a call returns."""
+"""Answers `torch.cuda` and `torch.npu`, for one device on which everything has finished by the time a call returns."""
 
 from __future__ import annotations
 
@@ -144,3 +144,6 @@ def install() -> None:
     for name in ("mark", "range_end", "range_pop", "range_push", "range_start"):
         setattr(torch.cuda.nvtx, name, _always(0))
     torch.cuda.profiler.start = torch.cuda.profiler.stop = _always(None)
+
+    torch.npu = sys.modules["torch.npu"] = types.ModuleType("torch.npu")
+    vars(torch.npu).update(answers, default_generators=(torch.default_generator,), _is_in_bad_fork=_always(False))

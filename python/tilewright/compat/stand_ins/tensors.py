@@ -1,7 +1,10 @@
-"""Puts tensors meant for `cuda` in host memory.
+"""Puts tensors meant for `cuda` or `npu` in host memory, and tells the program that they are where it asked.
 
 PyTorch's functions are wrapped in place. A TorchFunctionMode would be tidier, but is off in other threads and inside
 `backward`, where autograd functions allocate too.
+
+A storage remembers the place that it was made for or moved to. The result of an operation has no such mark, and is
+taken to be on the accelerator that the program last asked for.
 """
 
 from __future__ import annotations
@@ -16,15 +19,9 @@ import torch.utils._device
 
 Function = Callable[..., Any]
 
-_OTHER_FACTORIES = "empty_like zeros_like ones_like full_like rand_like randn_like randint_like normal"
-_TENSOR_FACTORIES = "new new_empty new_empty_strided new_full new_ones new_tensor new_zeros"
-_ON_DEVICE = "_tilewright_on_device"  # marks a storage that the program asked to have on the GPU
-
-
-def is_gpu(device: object) -> bool:
-    if isinstance(device, str | torch.device):
-        return str(device).partition(":")[0] == "cuda"
-    return type(device) is int
+_PLACES = ("cpu", "cuda", "npu")
+_PLACE = "_tilewright_place"
+_latest_accelerator = "cpu"
 
 
 def called_by_program() -> bool:
@@ -33,50 +30,111 @@ def called_by_program() -> bool:
     return package not in ("torch", "tilewright")
 
 
-def _mark(tensor: Any) -> Any:
-    if isinstance(tensor, torch.Tensor) and tensor.layout == torch.strided:
-        setattr(tensor.untyped_storage(), _ON_DEVICE, True)
+@functools.cache
+def device_of(place: str) -> Any:
+    if place == "npu":  # PyTorch knows no such device until a plug-in claims its spare one
+        torch.utils.rename_privateuse1_backend("npu")
+        torch._C._acc.register_python_privateuseone_hook(torch.utils.backend_registration._DummyPrivateUse1Hook())
+        torch._C._acc.register_python_privateuseone_device_guard(torch.utils.backend_registration._DummyDeviceGuard())
+    return torch.device(place) if place == "cpu" else torch.device(place, 0)
+
+
+def _kind_of(device: object) -> str | None:
+    """`cpu`, `cuda` or `npu`, if the argument names one."""
+    if type(device) is int:
+        return "cuda"
+    kind = str(device).partition(":")[0] if isinstance(device, str | torch.device) else None
+    return kind if kind in _PLACES else None
+
+
+def _on_host(device: object) -> object:
+    return "cpu" if _kind_of(device) else device
+
+
+def _has_storage(tensor: Any) -> bool:
+    """Not sparse, nor one of the wrappers that tracing and `vmap` use."""
+    return type(tensor) in (torch.Tensor, torch.nn.Parameter) and torch._C._has_storage(tensor) and tensor.is_cpu
+
+
+def _mark(tensor: Any, place: str | None) -> Any:
+    global _latest_accelerator
+    if place in ("cuda", "npu"):
+        _latest_accelerator = place
+    if place and _has_storage(tensor):
+        setattr(tensor.untyped_storage(), _PLACE, place)
     return tensor
 
 
-def _on_host(factory: Function) -> Function:
+def _marked_place(tensor: Any) -> str | None:
+    return getattr(tensor.untyped_storage(), _PLACE, None) if _has_storage(tensor) else None
+
+
+def _place_of(tensor: Any) -> str | None:
+    return (_marked_place(tensor) or _latest_accelerator) if _has_storage(tensor) else None
+
+
+def _wrap_factory(factory: Function) -> Function:
+    inherits_place = factory.__name__.endswith("_like") or factory.__name__.startswith(("new", "as", "normal"))
+
     @functools.wraps(factory)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         kwargs.pop("pin_memory", None)
-        if not is_gpu(kwargs.get("device")):
-            return factory(*args, **kwargs)
-        return _mark(factory(*args, **{**kwargs, "device": "cpu"}))
+        if place := _kind_of(kwargs.get("device")):
+            kwargs["device"] = "cpu"
+        elif kwargs.get("device") is None and not inherits_place:
+            place = _default_place()
+        tensor = factory(*args, **kwargs)
+        # PyTorch's own code passes the true device, which says nothing about the place.
+        return _mark(tensor, place) if place != "cpu" or called_by_program() else tensor
 
     return wrapper
 
 
-def _install_moves() -> None:
+def _default_place() -> str:
+    modes = torch.overrides._get_current_function_mode_stack()
+    return next((getattr(mode, _PLACE) for mode in reversed(modes) if hasattr(mode, _PLACE)), "cpu")
+
+
+def _wrap_moves() -> None:
     """A move between devices copies, and programs rely on it: they keep `x.cpu()` while a kernel writes `x`."""
     convert = torch.Tensor.to
 
     def move(tensor: Any, device: object, by_program: bool, *args: Any, **kwargs: Any) -> Any:
-        result = convert(tensor, "cpu", *args, **kwargs)
-        if result is tensor and by_program and tensor.layout == torch.strided:
-            is_there = is_gpu(device) and hasattr(tensor.untyped_storage(), _ON_DEVICE)
-            result = tensor if is_there else tensor.clone()
-        return _mark(result) if is_gpu(device) else result
+        place, result = _kind_of(device), convert(tensor, "cpu", *args, **kwargs)
+        if not by_program:
+            return result if place == "cpu" else _mark(result, place)
+        # Unmarked, it may be anywhere. Then only `x.to(y.device)`, which is usually a precaution, does not copy.
+        is_there = (_marked_place(tensor) or (place if device is device_of(place) else None)) == place
+        return _mark(tensor.clone() if result is tensor and not is_there else result, place)
 
     def to(tensor: Any, *args: Any, **kwargs: Any) -> Any:
         device = kwargs.get("device", args[0] if args else None)
-        # Only the name "cpu" asks for a copy: `x.to(y.device)` gives a torch.device, and means the stand-in.
-        if not is_gpu(device) and not (isinstance(device, str) and device == "cpu"):
+        if not _kind_of(device):
             return convert(tensor, *args, **kwargs)
         if kwargs.pop("device", None) is None:
             args = args[1:]
         return move(tensor, device, called_by_program(), *args, **kwargs)
 
-    def cuda(tensor: Any, device: object = None, non_blocking: bool = False, **kwargs: Any) -> Any:
-        return move(tensor, "cuda", called_by_program(), **kwargs)
+    def move_to(place: str) -> Function:
+        def method(tensor: Any, device: object = None, non_blocking: bool = False, **kwargs: Any) -> Any:
+            return move(tensor, place, called_by_program(), **kwargs)
 
-    def cpu(tensor: Any, **kwargs: Any) -> Any:
-        return move(tensor, "cpu", called_by_program(), **kwargs)
+        return method
 
-    torch.Tensor.to, torch.Tensor.cuda, torch.Tensor.cpu = to, cuda, cpu
+    torch.Tensor.to = to
+    for place in _PLACES:
+        setattr(torch.Tensor, place, move_to(place))
+
+
+def _wrap_default_device() -> None:
+    """This is behind both `torch.set_default_device` and `with torch.device(...)`."""
+    initialize = torch.utils._device.DeviceContext.__init__
+
+    def initialize_on_host(context: object, device: object) -> None:
+        initialize(context, _on_host(device))
+        setattr(context, _PLACE, _kind_of(device))
+
+    torch.utils._device.DeviceContext.__init__ = initialize_on_host
 
 
 class _AnyGenerator(type):
@@ -84,24 +142,26 @@ class _AnyGenerator(type):
         return isinstance(value, torch._C.Generator)
 
     def __call__(cls, device: object = "cpu") -> Any:
-        return torch._C.Generator("cpu" if is_gpu(device) else device)
+        return torch._C.Generator(_on_host(device))
 
 
 def install() -> None:
-    factories = {factory.__name__ for factory in torch.utils._device._device_constructors()}
-    for owner, names in [(torch, factories | {*_OTHER_FACTORIES.split()}), (torch.Tensor, _TENSOR_FACTORIES.split())]:
-        for name in names:
-            if hasattr(owner, name) and not isinstance(getattr(owner, name), type):
-                setattr(owner, name, _on_host(getattr(owner, name)))
-    _install_moves()
+    functions = {factory.__name__ for factory in torch.utils._device._device_constructors()} | {"normal"}
+    functions |= {name for name in dir(torch) if name.endswith("_like")}
+    methods = [name for name in dir(torch.Tensor) if name.startswith("new")]
+    for owner, names in [(torch, functions), (torch.Tensor, methods)]:
+        for name in filter(functools.partial(hasattr, owner), names):
+            setattr(owner, name, _wrap_factory(getattr(owner, name)))
+    _wrap_moves()
+    _wrap_default_device()
 
-    torch.Generator = _AnyGenerator("Generator", (), {})
-    torch.Tensor.is_cuda = property(lambda tensor: called_by_program())
-    torch.Tensor.pin_memory = lambda tensor, device=None: tensor.clone()
+    true_device = torch.Tensor.device.__get__
+    torch.Tensor.device = property(
+        lambda tensor: device_of(place) if called_by_program() and (place := _place_of(tensor)) else true_device(tensor)
+    )
+    torch.Tensor.is_cuda = property(lambda tensor: called_by_program() and _place_of(tensor) == "cuda")
+    torch.Tensor.is_npu = property(lambda tensor: called_by_program() and _place_of(tensor) == "npu")
     torch.Tensor.is_pinned = lambda tensor, device=None: called_by_program()
+    torch.Tensor.pin_memory = lambda tensor, device=None: _mark(tensor.clone(), "cpu")
     torch.Tensor.record_stream = lambda tensor, stream: None
-
-    # Behind both `torch.set_default_device` and `with torch.device(...)`.
-    context = torch.utils._device.DeviceContext
-    initialize = context.__init__
-    context.__init__ = lambda self, device: initialize(self, "cpu" if is_gpu(device) else device)
+    torch.Generator = _AnyGenerator("Generator", (), {})

@@ -9,7 +9,9 @@ import sys
 
 class _Trigger:
     def find_spec(self, name: str, path: object, target: object = None) -> object:
-        if name not in ("tilelang", "tvm") and not (name == "torch" and os.environ.get("TILEWRIGHT_DEVICE")):
+        if name not in ("tilelang", "tvm") and not (
+            name in ("torch", "torch_npu") and os.environ.get("TILEWRIGHT_DEVICE")
+        ):
             return None
         from importlib.util import find_spec
 
