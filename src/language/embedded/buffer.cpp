@@ -1,4 +1,3 @@
-#include "language/control.h"
 #include "language/embedded/bridge.h"
 #include "language/reducers.h"
 #include "language/signature.h"
@@ -117,7 +116,9 @@ Buffer alloc_local(std::string_view name, const Operands& shape, DType type) {
 Element alloc_var(std::string_view name, DType type, const Operand& initial, Here here) {
   at(here);
   const language::Value given = Bridge::value(initial);
-  return Bridge::wrap<Element>(language::bind(name, language::alloc_var(type, given.defined() ? given : 0)));
+  const language::Value variable = language::alloc_var(type, given.defined() ? given : 0);
+  language::builder().rename(variable.expr->buffer, name);
+  return Bridge::wrap<Element>(variable);
 }
 
 Buffer alloc_reducer(std::string_view name, const Operands& shape, DType type, std::string_view op) {
