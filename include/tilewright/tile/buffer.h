@@ -20,7 +20,7 @@ class Element : public Expression {
 
  private:
   friend detail::Bridge;
-  explicit Element(std::shared_ptr<const void> state) : Expression(std::move(state)) {}
+  explicit Element(const detail::State& state) : Expression(state) {}
 };
 
 // One axis of a region: an index, span(start, count), or `all`.
@@ -46,8 +46,8 @@ class Region {
 
  private:
   friend detail::Bridge;
-  Region(std::shared_ptr<const void> state, Here here) : state_(std::move(state)), here_(here) {}
-  std::shared_ptr<const void> state_;
+  Region(const detail::State& state, Here here) : state_(state), here_(here) {}
+  detail::State state_;
   Here here_;
 };
 
@@ -64,8 +64,8 @@ class Buffer {
 
  private:
   friend detail::Bridge;
-  explicit Buffer(std::shared_ptr<const void> state) : state_(std::move(state)) {}
-  std::shared_ptr<const void> state_;
+  explicit Buffer(const detail::State& state) : state_(state) {}
+  detail::State state_;
 };
 
 // A size that each call finds from its tensors' shapes and strides.

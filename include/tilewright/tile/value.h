@@ -36,7 +36,18 @@ inline constexpr DType float64 = DType::Float64;
 
 namespace detail {
 struct Bridge;  // between these handles and the compiler
-}
+
+// What a handle stands for. Programs hold so many that, inlined, these would take most of their time to compile.
+struct State {
+  State();
+  explicit State(std::shared_ptr<const void> object);
+  State(const State& other);
+  State& operator=(const State& other);
+  ~State();
+
+  std::shared_ptr<const void> object;
+};
+}  // namespace detail
 
 // What an operator or function gives. It is computed where it is used, so to keep one, put it in a Value.
 class Expression {
@@ -45,8 +56,8 @@ class Expression {
 
  protected:
   friend detail::Bridge;
-  explicit Expression(std::shared_ptr<const void> state) : state_(std::move(state)) {}
-  std::shared_ptr<const void> state_;
+  explicit Expression(const detail::State& state) : state_(state) {}
+  detail::State state_;
 };
 
 class Element;
@@ -70,16 +81,18 @@ class Operand {
  private:
   friend detail::Bridge;
   Operand(int64_t number, DType widest, Here here);
-  std::shared_ptr<const void> state_;
+  detail::State state_;
   Here here_;
 };
 
 // A parameter that takes one operand, or several in braces.
 struct Operands {
-  Operands() = default;
-  Operands(std::initializer_list<Operand> list, Here here = Here::current()) : list(list), here(here) {}
+  Operands(std::initializer_list<Operand> list = {}, Here here = Here::current());
   template <std::convertible_to<Operand> Source>
-  Operands(Source&& only, Here here = Here::current()) : list{Operand(std::forward<Source>(only), here)}, here(here) {}
+  Operands(Source&& only, Here here = Here::current()) : Operands({Operand(std::forward<Source>(only), here)}, here) {}
+  Operands(const Operands& other);
+  Operands& operator=(const Operands&) = delete;
+  ~Operands();
 
   std::vector<Operand> list;
   Here here;
@@ -97,7 +110,7 @@ class Value : public Expression {
 
  private:
   friend detail::Bridge;
-  explicit Value(std::shared_ptr<const void> state) : Expression(std::move(state)) {}
+  explicit Value(const detail::State& state) : Expression(state) {}
 };
 
 // Integers divide as in Python: / and % round toward minus infinity.

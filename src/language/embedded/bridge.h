@@ -10,26 +10,26 @@ namespace tilewright::tile::detail {
 struct Bridge {
   template <class Handle>
   static Handle wrap(language::Value value) {
-    return Handle(std::shared_ptr<const void>(std::make_shared<language::Value>(std::move(value))));
+    return Handle(State(std::make_shared<language::Value>(std::move(value))));
   }
-  static Buffer wrap(ir::Buffer buffer) { return Buffer(std::move(buffer)); }
+  static Buffer wrap(ir::Buffer buffer) { return Buffer(State(std::move(buffer))); }
   static Region wrap(language::Slice slice, Here here) {
-    return {std::make_shared<language::Slice>(std::move(slice)), here};
+    return {State(std::make_shared<language::Slice>(std::move(slice))), here};
   }
 
   // Absent if the handle is.
   template <class Handle>
   static language::Value value(const Handle& handle) {
-    return handle.state_ ? *static_cast<const language::Value*>(handle.state_.get()) : language::Value();
+    return handle.state_.object ? *static_cast<const language::Value*>(handle.state_.object.get()) : language::Value();
   }
   static ir::Buffer buffer(const Buffer& handle) {
-    return std::static_pointer_cast<const ir::BufferNode>(handle.state_);
+    return std::static_pointer_cast<const ir::BufferNode>(handle.state_.object);
   }
   static const language::Slice& slice(const Region& handle) {
-    return *static_cast<const language::Slice*>(handle.state_.get());
+    return *static_cast<const language::Slice*>(handle.state_.object.get());
   }
 
-  static const std::shared_ptr<const void>& state(const Expression& handle) { return handle.state_; }
+  static const State& state(const Expression& handle) { return handle.state_; }
   template <class Handle>
   static Here here(const Handle& handle) {
     return handle.here_;

@@ -37,7 +37,9 @@ namespace {
 
 Expression result(language::Value value) { return Bridge::wrap<Expression>(std::move(value)); }
 
-Expression apply(Op op, const Operand& a, const Operand& b) { return result(language::compute(op, {take(a), take(b)})); }
+Expression apply(Op op, const Operand& a, const Operand& b) {
+  return result(language::compute(op, {take(a), take(b)}));
+}
 
 Expression logical(Op op, const Operand& a, const Operand& b) {
   return result(language::compute(op, {language::truth(take(a)), language::truth(take(b))}));
@@ -49,14 +51,21 @@ language::Value whole_number(int64_t number, DType widest) {
 }
 
 language::Value named(std::string_view name, const Operand& source) {
-  language::Value value = take(source);
-  if (language::Builder::active() == nullptr) return value;
-  // `bind` would take a variable that has just been allocated to be what is named, and not read it.
-  if (value.expr.is(Op::Load)) return {language::builder().let(value.expr, std::string(name)), value.type};
-  return language::bind(name, value);
+  const language::Value value = take(source);
+  return language::Builder::active() == nullptr ? value : language::bind(name, value);
 }
 
 }  // namespace
+
+detail::State::State(std::shared_ptr<const void> object) : object(std::move(object)) {}
+detail::State::State() = default;
+detail::State::State(const State& other) = default;
+detail::State& detail::State::operator=(const State& other) = default;
+detail::State::~State() = default;
+
+Operands::Operands(std::initializer_list<Operand> list, Here here) : list(list), here(here) {}
+Operands::Operands(const Operands& other) = default;
+Operands::~Operands() = default;
 
 DType Expression::type() const { return Bridge::value(*this).expr->type; }
 
