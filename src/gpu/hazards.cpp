@@ -143,8 +143,8 @@ bool Hazards::conflict(const Touch& earlier, const Touch& later) const {
   if (earlier.lands_later || awaits_copies || (later.lands_later && earlier.statement->is<Await>() && a.writes()))
     return false;
   // A loop's own stores to global memory are taken to go to different places.
-  if (is_global(a.element) && earlier.statement == later.statement && a.use == Use::Write && b.use == Use::Write)
-    return false;
+  const bool in_tensor = is_global(a.element) && !lowering_.overflow.contains(a.element.storage());
+  if (in_tensor && earlier.statement == later.statement && a.use == Use::Write && b.use == Use::Write) return false;
 
   const bool comparable = a.single && b.single && a.element.storage() == b.element.storage() &&
                           a.element.buffer->type == b.element.buffer->type &&

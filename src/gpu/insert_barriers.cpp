@@ -40,14 +40,15 @@ bool opens_with_barrier(const Stmt& statement, const Facts& facts) {
 
 class BarrierInserter {
  public:
-  BarrierInserter(const Block& body, const Lowering& lowering) : hazards_(body, lowering) {}
+  BarrierInserter(const Block& body, const Lowering& lowering)
+      : hazards_(body, lowering), overflow_(lowering.overflow) {}
 
   // Puts a statement that reads and writes one storage in two, so that a barrier can go between.
   Block separate_updates(const Block& block) const {
     Block result;
     for (Stmt statement : block) {
       const auto* store = statement->as<Store>();
-      if (store && is_shared(store->target) &&
+      if (store && (is_shared(store->target) || overflow_.contains(store->target.storage())) &&
           analysis::effects_of(statement).reads.contains(store->target.storage())) {
         const Var value = variable("value", store->value->type);
         result.push_back(stmt(Let{value, store->value}, statement->where));
@@ -163,6 +164,7 @@ class BarrierInserter {
   }
 
   Hazards hazards_;
+  const analysis::StorageSet& overflow_;
 };
 
 // Tensor cores and the copy engine see ordinary writes to shared memory only after a fence in the writing thread.

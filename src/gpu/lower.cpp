@@ -97,12 +97,13 @@ void choose_arguments(const Given& given, Kernel& kernel) {
 Program lower(const Function& function, Chip chip, Assumptions assumptions) {
   Program program{function, chip, variable("processors")};
   for (const ir::Kernel& source : function.kernels) {
-    Lowering lowering(function, source, program, assumptions);
+    Lowering lowering(program.function, source, program, assumptions);
     const std::string number = function.kernels.size() == 1 ? "" : concat('_', program.kernels.size());
     lowering.kernel.name = codegen::identifier(concat(function.name, "_kernel", number));
     Block body = run(tile_passes, source.body, lowering);
     verify(body, given_to(lowering, source.block), Stage::Mixed, "layouts");
-    body = plan_memory(body, lowering, [&](Lowering& attempt) { return run(planned_passes, body, attempt); });
+    const auto run_planned = [](const Block& tiles, Lowering& attempt) { return run(planned_passes, tiles, attempt); };
+    body = plan_memory(body, lowering, run_planned, program.function.scratch);
     body = run(thread_passes, body, lowering);
 
     Kernel& kernel = program.kernels.emplace_back(lowering.kernel);

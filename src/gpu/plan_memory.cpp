@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "gpu/tiles.h"
 #include "ir/traverse.h"
+#include "support/numbers.h"
 #include "support/text.h"
 
 namespace tilewright::gpu {
@@ -44,6 +46,40 @@ std::optional<Plan> with_fewer_comforts(const Lowering& failed) {
   fail(lowering.source->where, message + "\nhelp: use smaller tiles");
 }
 
+// Of the shared storages that stand in for fragments, but not for the operands of tensor cores.
+Storage largest_stand_in(const Block& body, const Lowering& lowering) {
+  Storage largest;
+  for (const analysis::Access& access : accesses_in(body)) {
+    const Storage& storage = access.element.storage();
+    if (!is_shared(access.element) || !lowering.overflow.contains(storage)) continue;
+    if (largest && bytes_of(storage) <= bytes_of(largest)) continue;
+    const auto multiplies = [&](const Stmt& s) { return s->is<Gemm>() && analysis::effects_of(s).touches(storage); };
+    if (!contains(body, multiplies)) largest = storage;
+  }
+  return largest;
+}
+
+// Gives each block of the grid a row of a new global buffer in place of the tile.
+Block move_to_scratch(const Block& body, const Storage& tile, Lowering& lowering, std::vector<Buffer>& scratch) {
+  Expr blocks = 1;
+  Expr block = 0;
+  for (int axis = 0; axis < 3; ++axis) {
+    block = block + lowering.source->block[axis] * blocks;
+    blocks = blocks * maximum(lowering.source->grid[axis], 0);
+  }
+  const int64_t length = round_up(bytes_of(tile), 16) * 8 / bits(tile->type);
+  const Buffer& rows =
+      scratch.emplace_back(make_buffer(tile->name, Memory::Global, tile->type, {blocks, length}, tile->declared));
+  lowering.overflow.insert(rows->storage);
+  lowering.remark(Remark::Kind::Fallback, tile->declared,
+                  concat(tile->name, " lives in global memory: shared memory has no room for it"));
+  const Block unallocated = rewrite(body, [&](const Stmt& statement) {
+    const auto* allocation = statement->as<Allocate>();
+    return allocation && allocation->buffer->storage == tile ? Block{} : Block{statement};
+  });
+  return move_storage(unallocated, tile, rows, {block});
+}
+
 struct Attempt {
   Lowering lowering;
   Block body;
@@ -52,14 +88,14 @@ struct Attempt {
 };
 
 // The first attempt that fits, or else the last.
-Attempt fit(const Lowering& start, int64_t limit, FunctionRef<Block(Lowering&)> lower) {
+Attempt fit(const Block& body, const Lowering& start, int64_t limit, PlannedPasses lower) {
   // A block of one warpgroup cannot keep the tensor cores busy, so room for a second block is worth more than comforts.
   const int64_t half = (limit - reserved_shared_bytes) / 2;
   std::optional<Attempt> fitting;
   for (Plan plan = start.plan;;) {
     Attempt attempt{start};
     attempt.lowering.plan = plan;
-    attempt.body = lower(attempt.lowering);
+    attempt.body = lower(body, attempt.lowering);
     const bool wants_company = start.source->thread_count() <= warpgroup_size && !start.accumulators.empty();
     if (attempt.bytes() <= (wants_company ? half : limit)) return attempt;
     if (attempt.bytes() <= limit && !fitting) fitting = attempt;
@@ -71,7 +107,7 @@ Attempt fit(const Lowering& start, int64_t limit, FunctionRef<Block(Lowering&)> 
 
 }  // namespace
 
-Block plan_memory(const Block& body, Lowering& lowering, FunctionRef<Block(Lowering&)> lower) {
+Block plan_memory(Block body, Lowering& lowering, PlannedPasses lower, std::vector<Buffer>& scratch) {
   const auto give_up = [&](const std::string& what) {
     lowering.remark(Remark::Kind::Missed, lowering.source->where, "too little shared memory for " + what);
   };
@@ -79,7 +115,7 @@ Block plan_memory(const Block& body, Lowering& lowering, FunctionRef<Block(Lower
   walk(body, [&](const Stmt& s) { stages = std::max(stages, s->is<For>() ? s->as<For>()->stages : 0); });
 
   while (true) {
-    const Attempt attempt = fit(lowering, lowering.chip.shared_bytes(), lower);
+    const Attempt attempt = fit(body, lowering, lowering.chip.shared_bytes(), lower);
     if (attempt.bytes() <= lowering.chip.shared_bytes()) {
       lowering = attempt.lowering;
       if (!lowering.plan.persistent) give_up("a persistent grid");
@@ -92,6 +128,8 @@ Block plan_memory(const Block& body, Lowering& lowering, FunctionRef<Block(Lower
     } else if (!attempt.lowering.producer.empty()) {
       give_up("a producer");
       lowering.plan.producer = false;
+    } else if (const Storage tile = largest_stand_in(body, lowering)) {
+      body = move_to_scratch(body, tile, lowering, scratch);
     } else {
       refuse(attempt.lowering);
     }
