@@ -31,6 +31,7 @@ from .values import (
 )
 
 SHARED_BYTES = 80 * 1024
+WORK = 1_500_000  # scalar loads in the whole grid, so that the simulator needs a second at most
 
 
 def on_integers(function):
@@ -100,6 +101,7 @@ class Grid:
             block.names |= self.tensors
             require(block.run(kernel.body[self.statements :]) is None)
             block.check_reducers()
+            require(sum(block.work for block in self.blocks.values()) <= WORK)
         self.statements = len(kernel.body)
         return self
 
@@ -110,6 +112,7 @@ class Block:
         self.threads = threads
         self.mask = np.ones(threads, bool)
         self.shared_bytes = 0
+        self.work = 0
 
     @contextlib.contextmanager
     def scope(self, mask, names=()):
@@ -225,6 +228,7 @@ class Block:
 
     def evaluate_Subscript(self, node):
         buffer, indices = self.element(node)
+        self.work += self.mask.size
         return Value(load(buffer, indices, self.mask), buffer.dtype)
 
     def evaluate_UnaryOp(self, node):

@@ -55,7 +55,9 @@ def fill(block, target, value=None):
 
 def copy(block, source, target, **hints):
     source, target = block.region(source), block.region(target)
-    write(target, read(source, source.extents or target.extents))
+    data = read(source, source.extents or target.extents)
+    write(target, data)
+    block.work += data.size
 
 
 def atomic(combiner, block, target, value):
@@ -87,6 +89,9 @@ def gemm(block, a, b, c, transpose_A=None, transpose_B=None, clear_accum=None, p
     bound = exact(np.abs(left) @ np.abs(right) + np.abs(old), c.buffer.dtype)
     require(bound < 2**11 if "float8" in a.buffer.dtype else True)  # Hopper sums these in fewer bits
     write(c, left @ right + old)
+    suits_tensor_cores = block.threads % 32 == 0 and all(extent % 16 == 0 for extent in (*left.shape, right.shape[1]))
+    suits_tensor_cores &= "16" in a.buffer.dtype or (flag(transpose_B) and not flag(transpose_A))
+    block.work += left.size * right.shape[1] // (32 if suits_tensor_cores else 1)
 
 
 def reduce(kind, block, source, target, dim, clear=None):
