@@ -35,7 +35,7 @@ MapSwizzle map_swizzle(int bytes) {
 }  // namespace
 
 MapFormat::MapFormat(const gpu::TensorMap& map)
-    : type(map_type(map.buffer->type)),
+    : type(map.rounds_to_tf32 ? map_tf32 : map_type(map.buffer->type)),
       rank(map.buffer->rank()),
       element_bytes(bits(map.buffer->type) / 8),
       swizzle(map_swizzle(map.swizzle_bytes)) {

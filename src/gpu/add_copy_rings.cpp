@@ -93,7 +93,7 @@ Block pipeline(const Stmt& statement, Lowering& lowering) {
     return loads;
   };
   append(result,
-         unrolled("first", stages - 1, [&](const Expr& first) { return load_round(loop->begin + first); }, where));
+         unrolled("first", stages - 1, where, [&](const Expr& first) { return load_round(loop->begin + first); }));
 
   For steady = *loop;
   steady.body = {stmt(Await{Queue::AsyncCopy, stages - 2, rings}, where)};

@@ -68,6 +68,17 @@ struct Moved {
   BulkTransfer transfer;
 };
 
+bool feeds_only_products(const Block& block, size_t from, const Storage& tile) {
+  return !contains(Block(block.begin() + static_cast<ptrdiff_t>(from), block.end()), [&](const Stmt& statement) {
+    bool other_use = false;
+    analysis::for_each_access(statement, [&](const analysis::Access& access) {
+      other_use |=
+          access.element.storage() == tile && (!statement->is<Gemm>() || access.element.buffer->type != tile->type);
+    });
+    return other_use;
+  });
+}
+
 class RoleSplitter {
  public:
   RoleSplitter(Lowering& lowering, Foresight foresight) : lowering_(lowering), foresight_(std::move(foresight)) {}
@@ -124,6 +135,8 @@ class RoleSplitter {
     if (!uses.empty() && !rewritten && !load->masked && foresight_.sees(*load)) {
       transfer = BulkTransfer::match(*load->loop, load->tile, load->source, lowering_, here);
     }
+    if (transfer && tile->type == DType::Float32 && feeds_only_products(block, index + 1, tile))
+      transfer->round_to_tf32();
     if (pipelined) (transfer ? moved_bytes_ : left_bytes_) += bytes_of(tile);
     return transfer ? std::optional(Moved{index, uses.front(), uses.back(), *transfer}) : std::nullopt;
   }
@@ -150,7 +163,7 @@ class RoleSplitter {
     const auto init = [&](const Expr& stage) {
       return Block{stmt(Mbarrier{Mbarrier::Kind::Init, {barriers, {stage}}, arrivals}, where)};
     };
-    append(lowering_.setup, unrolled("stage", stages, init, where));
+    append(lowering_.setup, unrolled("stage", stages, where, init));
     lowering_.rings.insert(barriers->storage);
     return barriers;
   }
@@ -185,6 +198,7 @@ class RoleSplitter {
         lowering_.remark(Remark::Kind::Choice, own_line,
                          concat("loaded ahead by the producer, in ", stages, stages > 1 ? " stages" : " stage"));
         lowering_.rings.insert(ring->storage);
+        if (load.transfer.rounds()) lowering_.rounded.insert(ring->storage);
         release.tiles.push_back(ring);
         bytes += load.transfer.bytes();
       }

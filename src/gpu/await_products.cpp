@@ -80,6 +80,13 @@ class Scheduler {
     return flight.rend() - std::find_if(flight.rbegin(), flight.rend(), test);
   }
 
+  // ptxas may run all products one at a time if an accumulator gets its first values while one is in flight.
+  bool fills_sums(const analysis::Effects& effects) const {
+    return std::any_of(accumulators_.begin(), accumulators_.end(), [&](const Storage& sums) {
+      return effects.writes.contains(sums) && !effects.reads.contains(sums);
+    });
+  }
+
   size_t blocking(const Stmt& statement, const Flight& flight) const {
     if (flight.empty()) return 0;
     // An arrival or a barrier of the program's own may tell other threads that the operands are free.
@@ -88,11 +95,7 @@ class Scheduler {
     };
     if (analysis::jumps_out({statement}) || contains({statement}, signals)) return flight.size();
     const analysis::Effects effects = analysis::effects_of(statement);
-    // ptxas runs all products one at a time if any accumulator is given its first values while one is in flight.
-    const auto fills = [&](const Storage& sums) {
-      return effects.writes.contains(sums) && !effects.reads.contains(sums);
-    };
-    if (std::any_of(accumulators_.begin(), accumulators_.end(), fills)) return flight.size();
+    if (fills_sums(effects)) return flight.size();
     return through_last(flight, [&](const Product& product) {
       const auto overwrites = [&](const Buffer& operand) { return effects.writes.contains(operand->storage); };
       return effects.touches(product.sums->storage) ||
@@ -171,8 +174,10 @@ class Scheduler {
   // Lets a round's last products run on into the next, if every round then ends with the same ones in flight.
   bool overlap_rounds(const Stmt& statement, Flight& flight, Block& out) {
     For loop = *statement->as<For>();
-    const auto nests = [](const Stmt& s) { return !s->is<Distributed>() && has_product({s}); };
-    if (analysis::jumps_out(loop.body) || std::any_of(loop.body.begin(), loop.body.end(), nests)) return false;
+    const auto obstructs = [&](const Stmt& s) {
+      return has_product({s}) ? !s->is<Distributed>() : fills_sums(analysis::effects_of(s));
+    };
+    if (analysis::jumps_out(loop.body) || std::any_of(loop.body.begin(), loop.body.end(), obstructs)) return false;
     analysis::StorageSet own;
     walk(loop.body, [&](const Stmt& s) {
       if (s->is<Allocate>()) own.insert(s->as<Allocate>()->buffer->storage);

@@ -141,13 +141,13 @@ int64_t BulkTransfer::bytes() const {
 
 Block BulkTransfer::issue(const Element& shared_corner, const std::optional<Element>& barrier, bool add,
                           const Location& where, Lowering& lowering) const {
-  TensorMap map{global_.buffer, std::vector<int64_t>(global_.indices.size(), 1), swizzle_bytes_};
+  TensorMap map{global_.buffer, std::vector<int64_t>(global_.indices.size(), 1), swizzle_bytes_, rounds_};
   for (const Axis& axis : axes_) map.box[axis.global] = axis.box;
   std::vector<TensorMap>& maps = lowering.kernel.maps;
   const auto index = std::find_if(maps.begin(), maps.end(),
                                   [&](const TensorMap& other) {
                                     return other.buffer == map.buffer && other.box == map.box &&
-                                           other.swizzle_bytes == map.swizzle_bytes;
+                                           other.swizzle_bytes == map.swizzle_bytes && other.rounds_to_tf32 == rounds_;
                                   }) -
                      maps.begin();
   if (index == maps.size()) maps.push_back(map);

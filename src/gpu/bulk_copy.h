@@ -14,6 +14,8 @@ class BulkTransfer {
                                            const ir::Element& global, const Lowering& lowering,
                                            const analysis::Facts& here);
 
+  void round_to_tf32() { rounds_ = true; }
+  bool rounds() const { return rounds_; }
   int64_t bytes() const;
   const ir::Element& global_corner() const { return global_; }
   const ir::Element& shared_corner() const { return shared_; }
@@ -34,6 +36,7 @@ class BulkTransfer {
   ir::Element global_;
   std::vector<Axis> axes_;  // innermost first
   int swizzle_bytes_ = 0;
+  bool rounds_ = false;
 };
 
 // The loop's last statement with the names that come before it written out, if all the others are Lets.

@@ -156,28 +156,21 @@ class Distributor {
       return values;
     };
     const Expr thread = lowering_.rank_in(threads);
-    return unrolled(
-        "s", layout.slots() / 8,
-        [&](const Expr& s) {
-          Block body;
-          const Buffer packed = allocate(body, "packed", Memory::Local, store->target.buffer->type, {8}, where);
-          append(body, unrolled(
-                           "v", 8,
-                           [&](const Expr& v) {
-                             return Block{stmt(
-                                 Store{{packed, {v}}, substitute(store->value, at(layout.element(thread, s * 8 + v)))},
-                                 where)};
-                           },
-                           where));
-          Exprs start = layout.element(thread / warp_size * warp_size, s * 8);
-          start[row] = start[row] + thread % 16;
-          start[column] = start[column] + thread / 16 % 2 * 8;
-          const Element target{store->target.buffer, substitute(store->target.indices, at(start))};
-          body.push_back(stmt(MoveMatrix{{packed, {0}}, target, 4, false, true}, where));
-          lowering_.remark(Remark::Kind::Choice, where, "stmatrix");
-          return body;
-        },
-        where);
+    return unrolled("s", layout.slots() / 8, where, [&](const Expr& s) {
+      Block body;
+      const Buffer packed = allocate(body, "packed", Memory::Local, store->target.buffer->type, {8}, where);
+      append(body, unrolled("v", 8, where, [&](const Expr& v) {
+               return Block{
+                   stmt(Store{{packed, {v}}, substitute(store->value, at(layout.element(thread, s * 8 + v)))}, where)};
+             }));
+      Exprs start = layout.element(thread / warp_size * warp_size, s * 8);
+      start[row] = start[row] + thread % 16;
+      start[column] = start[column] + thread / 16 % 2 * 8;
+      const Element target{store->target.buffer, substitute(store->target.indices, at(start))};
+      body.push_back(stmt(MoveMatrix{{packed, {0}}, target, 4, false, true}, where));
+      lowering_.remark(Remark::Kind::Choice, where, "stmatrix");
+      return body;
+    });
   }
 
   Lowering& lowering_;

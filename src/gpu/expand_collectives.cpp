@@ -17,7 +17,7 @@ Stmt fold_into(const Region& target, Combiner combiner, const Region& addend, co
     const Element element = element_at(target, point);
     return Block{stmt(Store{element, combine(combiner, load(element), load(element_at(addend, point)))}, where)};
   };
-  return parallel_over(target.extents, body, where);
+  return parallel_over(target.extents, where, body);
 }
 
 Block expand_reduce(Reduce reduce, const Location& where) {
@@ -143,7 +143,7 @@ class ReducerExpander {
       return Block{
           stmt(Store{element_at(whole(part.buffer), point), identity_of(part.combiner, part.buffer->type)}, where)};
     };
-    return parallel_over(known(part.buffer->shape), body, where);
+    return parallel_over(known(part.buffer->shape), where, body);
   }
 
   Block expand(const Stmt& statement, bool in_loop) const {

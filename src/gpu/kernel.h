@@ -14,9 +14,10 @@ namespace tilewright::gpu {
 
 // Describes a global buffer to the copy engine: cuTensorMapEncodeTiled, with no interleave and zeros past the edges.
 struct TensorMap {
-  ir::Buffer buffer;         // its shape and strides are of the function's scalars and sizes; the last stride is 1
-  std::vector<int64_t> box;  // outermost first, as the shape is
-  int swizzle_bytes = 0;     // 0, 32, 64 or 128
+  ir::Buffer buffer;            // its shape and strides are of the function's scalars and sizes; the last stride is 1
+  std::vector<int64_t> box;     // outermost first, as the shape is
+  int swizzle_bytes = 0;        // 0, 32, 64 or 128
+  bool rounds_to_tf32 = false;  // the float32 elements that it loads
 };
 
 // Where a storage lies in the block's shared memory, whose start is a multiple of 1024 bytes. Tiles may overlap.

@@ -53,17 +53,11 @@ class ProductLowering {
     Fence fence{Fence::Kind::Wgmma, {sums_}};
     if (held_a_) fence.registers.push_back(held_a_);
     Block result = {stmt(fence, where_)};
-    append(result, unrolled(
-                       "k", steps_,
-                       [&](const Expr& k) {
-                         return unrolled(
-                             "m", row_tiles_,
-                             [&](const Expr& m) {
-                               return unrolled("n", band_ / width, [&](const Expr& n) { return one(k, m, n); }, where_);
-                             },
-                             where_);
-                       },
-                       where_));
+    append(result, unrolled("k", steps_, where_, [&](const Expr& k) {
+             return unrolled("m", row_tiles_, where_, [&](const Expr& m) {
+               return unrolled("n", band_ / width, where_, [&](const Expr& n) { return one(k, m, n); });
+             });
+           }));
     result.push_back(stmt(Commit{Queue::Wgmma}, where_));
     return result;
   }
@@ -72,8 +66,8 @@ class ProductLowering {
     const auto clear = [&](const Expr& slot) {
       return Block{stmt(Store{{sums_, {slot}}, integer(0, sums_->type)}, where_)};
     };
-    Block result = when(gemm_.clear, unrolled("i", known(sums_->shape[0]), clear, where_), where_);
-    append(result, unrolled("k", steps_, [&](const Expr& k) { return mma_step(k); }, where_));
+    Block result = when(gemm_.clear, unrolled("i", known(sums_->shape[0]), where_, clear), where_);
+    append(result, unrolled("k", steps_, where_, [&](const Expr& k) { return mma_step(k); }));
     return result;
   }
 
@@ -102,14 +96,11 @@ class ProductLowering {
       const Element row = operand.k_major ? operand.at(outer + lane() % 8, k) : operand.at(outer, k + lane() % 8);
       return {stmt(MoveMatrix{to, row, count, !operand.k_major}, where_)};
     }
-    return unrolled(
-        "i", count * run(),
-        [&](const Expr& i) {
-          const auto [outer, k] = block(i / run());
-          const Expr value = load(operand.at(outer + lane() / 4, k + lane() % 4 * run() + i % run()));
-          return Block{stmt(Store{{to.buffer, {to.indices[0] + i}}, value}, where_)};
-        },
-        where_);
+    return unrolled("i", count * run(), where_, [&](const Expr& i) {
+      const auto [outer, k] = block(i / run());
+      const Expr value = load(operand.at(outer + lane() / 4, k + lane() % 4 * run() + i % run()));
+      return Block{stmt(Store{{to.buffer, {to.indices[0] + i}}, value}, where_)};
+    });
   }
 
   Block mma_step(const Expr& k) const {
@@ -119,41 +110,48 @@ class ProductLowering {
     Block result;
 
     const Buffer b = allocate(result, "b", Memory::Local, b_.type(), {column_tiles * 2 * run()}, where_);
-    append(result, unrolled(
-                       "n", column_tiles / together,
-                       [&](const Expr& n) {
-                         const Expr first = warp / warps_.rows % warps_.columns * band_ + n * together * 8;
-                         const auto block = [&](const Expr& i) {
-                           return std::pair(first + i / 2 * 8, k * step_ + i % 2 * (step_ / 2));
-                         };
-                         return load_blocks(b_, {b, {n * together * 2 * run()}}, 2 * together, block);
-                       },
-                       where_));
+    append(result, unrolled("n", column_tiles / together, where_, [&](const Expr& n) {
+             const Expr first = warp / warps_.rows % warps_.columns * band_ + n * together * 8;
+             const auto block = [&](const Expr& i) {
+               return std::pair(first + i / 2 * 8, k * step_ + i % 2 * (step_ / 2));
+             };
+             return load_blocks(b_, {b, {n * together * 2 * run()}}, 2 * together, block);
+           }));
 
-    append(result, unrolled(
-                       "m", row_tiles_,
-                       [&](const Expr& m) {
-                         Block body;
-                         const Element a =
-                             held_a_ ? held_operand(m, k)
-                                     : Element{allocate(body, "a", Memory::Local, a_.type(), {4 * run()}, where_), {0}};
-                         const Expr first = (m * warps_.rows + warp % warps_.rows) * 16;
-                         const auto block = [&](const Expr& i) {
-                           return std::pair(first + i % 2 * 8, k * step_ + i / 2 * (step_ / 2));
-                         };
-                         if (!held_a_) append(body, load_blocks(a_, a, 4, block));
-                         append(body,
-                                unrolled(
-                                    "n", column_tiles,
-                                    [&](const Expr& n) {
-                                      return Block{stmt(
-                                          Mma{a, {b, {n * 2 * run()}}, {sums_, {(m * column_tiles + n) * 4}}}, where_)};
-                                    },
-                                    where_));
-                         return body;
-                       },
-                       where_));
+    round_for_tensor_cores({b, {0}}, b, result);
+
+    append(result, unrolled("m", row_tiles_, where_, [&](const Expr& m) {
+             Block body;
+             const Element a = left_operand(warp, m, k, body);
+             append(body, unrolled("n", column_tiles, where_, [&](const Expr& n) {
+                      return Block{stmt(Mma{a, {b, {n * 2 * run()}}, {sums_, {(m * column_tiles + n) * 4}}}, where_)};
+                    }));
+             return body;
+           }));
     return result;
+  }
+
+  Element left_operand(const Expr& warp, const Expr& m, const Expr& k, Block& out) const {
+    if (held_a_ && a_.type() != DType::Float32) return held_operand(m, k);
+    const Element a{allocate(out, "a", Memory::Local, a_.type(), {4 * run()}, where_), {0}};
+    const Expr first = (m * warps_.rows + warp % warps_.rows) * 16;
+    const auto block = [&](const Expr& i) { return std::pair(first + i % 2 * 8, k * step_ + i / 2 * (step_ / 2)); };
+    if (!held_a_) append(out, load_blocks(a_, a, 4, block));
+    round_for_tensor_cores(held_a_ ? held_operand(m, k) : a, a.buffer, out);
+    return a;
+  }
+
+  // They ignore the low 13 bits of a float32, so adding half of what those can hold makes them round.
+  void round_for_tensor_cores(const Element& from, const Buffer& to, Block& out) const {
+    if (to->type != DType::Float32) return;
+    append(out, unrolled("i", known(to->shape[0]), where_, [&](const Expr& i) {
+             const Expr value = load({from.buffer, {from.indices[0] + i}});
+             const Expr sign_and_exponent =
+                 make(Op::BitAnd, {bitcast(value, DType::UInt32), integer(0xFF800000, DType::UInt32)});
+             const Expr nudged =
+                 make(Op::Fma, {bitcast(sign_and_exponent, DType::Float32), real(0x1p-11, DType::Float32), value});
+             return Block{stmt(Store{{to, {i}}, nudged}, where_)};
+           }));
   }
 
   const Gemm& gemm_;
@@ -187,7 +185,7 @@ Block lower_product(const Gemm& gemm, const Location& where, Lowering& lowering,
     lowering.remark(
         Remark::Kind::Missed, where,
         "no wgmma: it needs M and the threads to be multiples of 64 and 128, aligned operands, and unless they "
-        "are 16 bits wide, transpose_B=True and A untransposed");
+        "are 16 bits wide, transpose_B=True and A untransposed; float32 ones must come straight from the producer");
   }
   return width > 0 ? product.with_wgmma(width) : product.with_mma();
 }

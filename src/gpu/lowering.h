@@ -69,11 +69,12 @@ struct Lowering {
   StorageMap<layout::Swizzle> swizzles;
   analysis::StorageSet overflow;  // shared storages that stand in for fragments
 
-  ir::Block setup;             // run by the whole block before the roles part
-  ir::Block producer;          // run by one thread of an added warpgroup
-  analysis::StorageSet rings;  // the tiles that it fills
-  ir::Var turn;                // the variable of the persistent loop, if there is one
-  ir::Var turns;               // and its extent
+  ir::Block setup;               // run by the whole block before the roles part
+  ir::Block producer;            // run by one thread of an added warpgroup
+  analysis::StorageSet rounded;  // float32 tiles that arrive rounded to TF32
+  analysis::StorageSet rings;    // the tiles that it fills
+  ir::Var turn;                  // the variable of the persistent loop, if there is one
+  ir::Var turns;                 // and its extent
 
   Kernel kernel;  // the result, as far as it is known
 

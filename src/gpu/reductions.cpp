@@ -23,7 +23,7 @@ struct Number {
   }
 };
 
-Block each_slot(const Buffer& registers, FunctionRef<Block(const Expr&)> body, const Location& where) {
+Block each_slot(const Buffer& registers, const Location& where, FunctionRef<Block(const Expr&)> body) {
   const Var slot = variable("s");
   return repeat(slot, registers->shape[0], loop_over_slots(known(registers->shape[0])), body(slot), where);
 }
@@ -55,18 +55,15 @@ Block combine_across_threads(const Buffer& values, Combiner combiner, const Frag
     weight *= digit.radix;
   }
 
-  Block result = each_slot(
-      values,
-      [&](const Expr& slot) {
-        Block body;
-        for (const int64_t distance : distances) {
-          const Var other = variable("other", values->type);
-          append(body, {stmt(WarpOp{WarpOp::Kind::ShuffleXor, other, load({values, {slot}}), distance}, where),
-                        fold(slot, other)});
-        }
-        return body;
-      },
-      where);
+  Block result = each_slot(values, where, [&](const Expr& slot) {
+    Block body;
+    for (const int64_t distance : distances) {
+      const Var other = variable("other", values->type);
+      append(body, {stmt(WarpOp{WarpOp::Kind::ShuffleXor, other, load({values, {slot}}), distance}, where),
+                    fold(slot, other)});
+    }
+    return body;
+  });
   lowering.remark(Remark::Kind::Choice, where,
                   concat(distances.size(), " shuffles",
                          part.count > 1 ? concat(", then ", part.count, " parts through shared memory") : ""));
@@ -75,25 +72,19 @@ Block combine_across_threads(const Buffer& values, Combiner combiner, const Frag
   const Buffer parts = allocate(result, "parts", Memory::Shared, values->type,
                                 {known(values->shape[0]), part.count, group.count}, where);
   lowering.overflow.insert(parts->storage);
-  const Block publish = each_slot(
-      values,
-      [&](const Expr& slot) {
-        return Block{stmt(Store{{parts, {slot, part.value, group.value}}, load({values, {slot}})}, where)};
-      },
-      where);
-  const Block gather = each_slot(
-      values,
-      [&](const Expr& slot) {
-        const Var next = variable("part");
-        return Block{stmt(Store{{values, {slot}}, load({parts, {slot, 0, group.value}})}, where),
-                     stmt(For{next,
-                              1,
-                              part.count,
-                              {fold(slot, load({parts, {slot, next, group.value}}))},
-                              part.count <= warp_size ? LoopKind::Unrolled : LoopKind::Serial},
-                          where)};
-      },
-      where);
+  const Block publish = each_slot(values, where, [&](const Expr& slot) {
+    return Block{stmt(Store{{parts, {slot, part.value, group.value}}, load({values, {slot}})}, where)};
+  });
+  const Block gather = each_slot(values, where, [&](const Expr& slot) {
+    const Var next = variable("part");
+    return Block{stmt(Store{{values, {slot}}, load({parts, {slot, 0, group.value}})}, where),
+                 stmt(For{next,
+                          1,
+                          part.count,
+                          {fold(slot, load({parts, {slot, next, group.value}}))},
+                          part.count <= warp_size ? LoopKind::Unrolled : LoopKind::Serial},
+                      where)};
+  });
   append(result, {stmt(Distributed{when(eq(copy.value, 0), publish, where)}, where), stmt(Distributed{gather}, where)});
   return result;
 }
@@ -108,19 +99,15 @@ Block lower_reduce(const Reduce& reduce, const Buffer& source, const Buffer& tar
   const auto start = [&](const Expr& slot) {
     return Block{stmt(Store{{target, {slot}}, identity_of(reduce.combiner, target->type)}, where)};
   };
-  Block result = each_slot(target, start, where);
-  append(result, each_slot(
-                     source,
-                     [&](const Expr& slot) {
-                       const Exprs element = from.layout.element(lowering.rank_in(from.threads), slot);
-                       const Element sum{target, {to.slot_of(from.layout.element(0, slot))}};
-                       Expr value = cast(load({source, {slot}}), target->type);
-                       if (reduce.absolute) value = make(Op::Abs, {value});
-                       const Expr real =
-                           padded ? element[reduce.axis] < reduce.source.extents[reduce.axis] : boolean(true);
-                       return when(real, {stmt(Store{sum, combine(reduce.combiner, load(sum), value)}, where)}, where);
-                     },
-                     where));
+  Block result = each_slot(target, where, start);
+  append(result, each_slot(source, where, [&](const Expr& slot) {
+           const Exprs element = from.layout.element(lowering.rank_in(from.threads), slot);
+           const Element sum{target, {to.slot_of(from.layout.element(0, slot))}};
+           Expr value = cast(load({source, {slot}}), target->type);
+           if (reduce.absolute) value = make(Op::Abs, {value});
+           const Expr real = padded ? element[reduce.axis] < reduce.source.extents[reduce.axis] : boolean(true);
+           return when(real, {stmt(Store{sum, combine(reduce.combiner, load(sum), value)}, where)}, where);
+         }));
   const auto along_axis = [&](const layout::Digit& digit) { return digit.axis == reduce.axis; };
   append(result, combine_across_threads(target, reduce.combiner, from, along_axis, where, lowering));
   return result;

@@ -242,6 +242,9 @@ int wgmma_width(const Gemm& gemm, const Lowering& lowering, const Facts& here) {
   const WarpGrid warps = lowering.accumulators.at(gemm.c.storage());
   if (!has_warpgroups(gemm, lowering.threads(here), lowering) || warps.rows % 4 != 0) return 0;
   if (is_shared(gemm.a.corner) && !is_describable(gemm.a, !gemm.transpose_a, 64, lowering, here)) return 0;
+  // wgmma would cut float32 operands down to TF32 where they should be rounded.
+  const bool rounded = lowering.rounded.contains(gemm.a.storage()) && lowering.rounded.contains(gemm.b.storage());
+  if (gemm.a.buffer()->type == DType::Float32 && !rounded) return 0;
   const int64_t band = gemm.n() / warps.columns;
   const int unit = is_float(gemm.a.buffer()->type) ? 8 : 16;
   for (int width = 256; width > 0; width -= unit) {

@@ -58,7 +58,7 @@ Element element_at(const Region& region, const Exprs& point) {
   return element;
 }
 
-Stmt parallel_over(const layout::Shape& extents, FunctionRef<Block(const Exprs&)> body, const Location& where) {
+Stmt parallel_over(const layout::Shape& extents, const Location& where, FunctionRef<Block(const Exprs&)> body) {
   Parallel loop;
   for (const int64_t extent : extents) {
     if (extent == 1) continue;
@@ -73,7 +73,7 @@ Stmt copy_tile(const Region& from, const Region& to, const Location& where) {
   const auto body = [&](const Exprs& point) {
     return Block{stmt(Store{element_at(to, point), cast(load(element_at(from, point)), to.buffer()->type)}, where)};
   };
-  return parallel_over(from.extents, body, where);
+  return parallel_over(from.extents, where, body);
 }
 
 Block repeat(const Var& var, const Expr& count, LoopKind kind, Block body, const Location& where) {
@@ -81,7 +81,7 @@ Block repeat(const Var& var, const Expr& count, LoopKind kind, Block body, const
   return {stmt(For{var, integer(0, var->type), count, std::move(body), kind}, where)};
 }
 
-Block unrolled(std::string name, int64_t count, FunctionRef<Block(const Expr&)> body, const Location& where) {
+Block unrolled(std::string name, int64_t count, const Location& where, FunctionRef<Block(const Expr&)> body) {
   if (count == 1) return body(0);
   const Var var = variable(std::move(name));
   return {stmt(For{var, 0, count, body(var), LoopKind::Unrolled}, where)};

@@ -35,14 +35,14 @@ ir::Block move_storage(const ir::Block& block, const ir::Storage& from, const ir
 ir::Element element_at(const ir::Region& region, const ir::Exprs& point);
 
 // A parallel loop over the extents other than 1.
-ir::Stmt parallel_over(const layout::Shape& extents, FunctionRef<ir::Block(const ir::Exprs&)> body,
-                       const Location& where);
+ir::Stmt parallel_over(const layout::Shape& extents, const Location& where,
+                       FunctionRef<ir::Block(const ir::Exprs&)> body);
 ir::Stmt copy_tile(const ir::Region& from, const ir::Region& to, const Location& where);
 
 // A loop from zero, or its body alone if it would run once.
 ir::Block repeat(const ir::Var& var, const ir::Expr& count, ir::LoopKind kind, ir::Block body, const Location& where);
-ir::Block unrolled(std::string name, int64_t count, FunctionRef<ir::Block(const ir::Expr&)> body,
-                   const Location& where);
+ir::Block unrolled(std::string name, int64_t count, const Location& where,
+                   FunctionRef<ir::Block(const ir::Expr&)> body);
 
 // The same code with new variables for its Lets and results, so that a second copy may stand beside the first.
 ir::Block with_new_names(const ir::Block& block);

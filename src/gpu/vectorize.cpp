@@ -223,14 +223,11 @@ class Vectorizer {
                    FunctionRef<Block(const Expr&, const Facts&)> piece) const {
     lowering_.remark(Remark::Kind::Choice, where_,
                      concat(run.start.buffer->name, ": ", width * bits(run.start.buffer->type) / 8, "-byte accesses"));
-    return unrolled(
-        "part", run.length() / width,
-        [&](const Expr& part) {
-          Facts inner = facts;
-          if (part.is(Op::Variable)) inner.bound(part, 0, run.length() / width);
-          return piece(part * width, inner);
-        },
-        where_);
+    return unrolled("part", run.length() / width, where_, [&](const Expr& part) {
+      Facts inner = facts;
+      if (part.is(Op::Variable)) inner.bound(part, 0, run.length() / width);
+      return piece(part * width, inner);
+    });
   }
 
   Block transfer(const Run& run, const Buffer& registers, bool load_it, const Facts& facts) const {
@@ -240,19 +237,16 @@ class Vectorizer {
       const Element memory = shifted(run.start, at);
       const Element held{registers, {at}};
       const auto [guard, exact] = guard_of(memory, width, here);
-      const Block singly = unrolled(
-          "i", width,
-          [&, exact = exact](const Expr& i) -> Block {
-            if (load_it)
-              return {stmt(Store{shifted(held, i), exact ? analysis::safe_value(memory.buffer, *lowering_.source)
-                                                         : load(shifted(memory, i))},
-                           where_)};
-            if (exact) return {};
-            const Expr value = load(shifted(held, i));
-            return {run.summed ? stmt(Atomic{Atomic::Kind::Update, Combiner::Sum, shifted(memory, i), value}, where_)
-                               : stmt(Store{shifted(memory, i), value}, where_)};
-          },
-          where_);
+      const Block singly = unrolled("i", width, where_, [&, exact = exact](const Expr& i) -> Block {
+        if (load_it)
+          return {stmt(Store{shifted(held, i),
+                             exact ? analysis::safe_value(memory.buffer, *lowering_.source) : load(shifted(memory, i))},
+                       where_)};
+        if (exact) return {};
+        const Expr value = load(shifted(held, i));
+        return {run.summed ? stmt(Atomic{Atomic::Kind::Update, Combiner::Sum, shifted(memory, i), value}, where_)
+                           : stmt(Store{shifted(memory, i), value}, where_)};
+      });
       return Block{stmt(If{guard,
                            {stmt(load_it ? Move{held, memory, bytes} : Move{memory, held, bytes, run.summed}, where_)},
                            singly},

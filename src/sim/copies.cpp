@@ -36,6 +36,11 @@ void finish_store(Block& block, const Copy& copy, Time time) {
 }
 
 // One thread's bulk copy. The box lies in shared memory row after row, before the swizzle.
+uint64_t nearest_tf32(uint64_t bits) {
+  const bool is_nan = (bits & 0x7FFFFFFF) > 0x7F800000;
+  return (is_nan ? bits | 0x400000 : bits + 0xFFF + (bits >> 13 & 1)) & ~uint64_t{0x1FFF};
+}
+
 class BoxCopy {
  public:
   BoxCopy(const Step& step, int lane)
@@ -71,7 +76,7 @@ class BoxCopy {
         const int64_t offset = corner_.back() * size_ + byte;
         const int64_t room = map_.shape.back() * size_ - offset;
         const bool inside = row_start && offset >= 0 && room > 0;
-        const int size = byte % 8 == 0 && !copy.adds && (!inside || room >= 8) ? 8 : size_;
+        const int size = byte % 8 == 0 && !copy.adds && !map_.map.rounds_to_tf32 && (!inside || room >= 8) ? 8 : size_;
         add_piece(copy, swizzled(start + row * row_bytes + byte, map_.map.swizzle_bytes),
                   inside ? *row_start + offset : nowhere, size);
         byte += size;
@@ -115,7 +120,9 @@ class BoxCopy {
     if (loads()) {
       claim(shared);
       const Request global{step_.block, global_, copy.thread, global_address, size};
-      copy.pieces.push_back({shared_address, size, global_address == nowhere ? Datum{} : read(global)});
+      Datum datum = global_address == nowhere ? Datum{} : read(global);
+      if (map_.map.rounds_to_tf32) datum.bits = nearest_tf32(datum.bits);
+      copy.pieces.push_back({shared_address, size, datum});
     } else if (global_address != nowhere) {
       copy.pieces.push_back({global_address, size, read(shared), shared_address});
     }

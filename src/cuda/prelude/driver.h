@@ -24,7 +24,19 @@ struct PoolProperties {
 };
 
 enum DeviceAttribute : int { processor_count = 16, l2_bytes = 38, capability_major = 75, capability_minor = 76 };
-enum MapType : int { map_u8, map_u16, map_u32, map_i32, map_u64, map_i64, map_f16, map_f32, map_f64, map_bf16 };
+enum MapType : int {
+  map_u8,
+  map_u16,
+  map_u32,
+  map_i32,
+  map_u64,
+  map_i64,
+  map_f16,
+  map_f32,
+  map_f64,
+  map_bf16,
+  map_tf32 = 11
+};
 enum MapSwizzle : int { swizzle_none, swizzle_32, swizzle_64, swizzle_128 };
 constexpr int interleave_none = 0;
 constexpr int l2_promotion_128 = 2;

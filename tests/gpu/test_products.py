@@ -1,0 +1,101 @@
+"""T.gemm for each operand type, arrangement and shape. Whole numbers keep every sum exact."""
+
+import ml_dtypes  # noqa: F401  (gives NumPy the narrow types' names)
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import tilewright
+import tilewright.language as T
+
+
+def numbers(shape, dtype, seed):
+    return np.random.default_rng(seed).integers(-3, 4, shape).astype(dtype)
+
+
+def product(m, n, k, dtype, threads, transpose_a=False, transpose_b=False, in_registers="", steps=2):
+    a_tile, b_tile = (k, m) if transpose_a else (m, k), (n, k) if transpose_b else (k, n)
+    sums = "int32" if dtype == "int8" else "float32"
+
+    @T.prim_func
+    def product(A: T.Tensor((steps, *a_tile), dtype), B: T.Tensor((steps, *b_tile), dtype), C: T.Tensor((m, n), sums)):
+        with T.Kernel(1, threads=threads):
+            a = (T.alloc_fragment if "a" in in_registers else T.alloc_shared)(a_tile, dtype)
+            b = (T.alloc_fragment if "b" in in_registers else T.alloc_shared)(b_tile, dtype)
+            c = T.alloc_fragment((m, n), sums)
+            T.clear(c)
+            for step in T.Pipelined(steps, num_stages=2):
+                T.copy(A[step, :, :], a)
+                T.copy(B[step, :, :], b)
+                T.gemm(a, b, c, transpose_a, transpose_b)
+            T.copy(c, C)
+
+    return product
+
+
+def check(target, instruction, m, n, k, dtype="float16", threads=128, **options):
+    kernel = tilewright.compile(product(m, n, k, dtype, threads, **options), out_idx=[2], target=target)
+    a, b = (numbers(parameter.shape, dtype, seed) for seed, parameter in enumerate(kernel.params[:2]))
+    left = a.astype("float32").swapaxes(1, 2) if options.get("transpose_a") else a.astype("float32")
+    right = b.astype("float32").swapaxes(1, 2) if options.get("transpose_b") else b.astype("float32")
+    assert_array_equal(kernel(a, b), (left @ right).sum(0))
+    if target == "sim":
+        assert any(remark.text.startswith(instruction) for remark in kernel.explain().kernels[0].remarks)
+
+
+@pytest.mark.parametrize("transpose_a", [False, True])
+@pytest.mark.parametrize("transpose_b", [False, True])
+@pytest.mark.parametrize(("n", "k", "dtype"), [(128, 64, "float16"), (96, 32, "bfloat16"), (48, 16, "float16")])
+def test_each_transpose_and_swizzle(target, transpose_a, transpose_b, n, k, dtype):
+    check(target, "wgmma", 64, n, k, dtype, transpose_a=transpose_a, transpose_b=transpose_b)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8", "float8_e4m3fn", "float8_e5m2"])
+@pytest.mark.parametrize(("transpose_b", "instruction"), [(True, "wgmma"), (False, "mma.sync")])
+def test_other_operand_types(target, dtype, transpose_b, instruction):
+    check(target, instruction, 64, 32, 64, dtype, transpose_b=transpose_b)
+
+
+@pytest.mark.parametrize(
+    ("m", "n", "k", "threads", "instruction"),
+    [
+        (128, 64, 32, 256, "wgmma"),  # warpgroups share the rows
+        (64, 128, 32, 256, "wgmma"),  # and the columns
+        (128, 64, 32, 128, "wgmma"),  # one takes both halves
+        (64, 320, 16, 128, "wgmma"),  # wider than one instruction
+        (48, 40, 32, 96, "mma.sync"),
+        (16, 8, 16, 128, "mma.sync"),  # more warps than work
+        (10, 12, 7, 64, "plain"),
+        (32, 32, 32, 50, "plain"),
+    ],
+)
+def test_shapes_and_thread_counts(target, m, n, k, threads, instruction):
+    check(target, instruction, m, n, k, threads=threads)
+
+
+@pytest.mark.parametrize(
+    ("in_registers", "dtype", "transpose_a", "instruction"),
+    [
+        ("a", "float16", False, "wgmma"),
+        ("a", "float16", True, "wgmma"),
+        ("ab", "bfloat16", False, "wgmma"),
+        ("a", "int8", False, "wgmma"),
+        ("a", "float32", False, "mma.sync"),
+    ],
+)
+def test_operands_in_registers(target, in_registers, dtype, transpose_a, instruction):
+    check(target, instruction, 64, 32, 64, dtype, in_registers=in_registers, transpose_a=transpose_a, transpose_b=True)
+
+
+@pytest.mark.parametrize("transpose_b", [False, True])
+def test_tensor_cores_round_float32_operands(target, transpose_b):
+    if target == "cpu":
+        pytest.skip("the CPU multiplies in full float32")
+    # Three quarters of the way from one TF32 value to the next, which is 2^-10 further on.
+    a = np.zeros((1, 64, 32), "float32")
+    a[0, :4, 0] = [1 + 3 * 2**-12, -1 - 3 * 2**-12, 1 + 2**-12, np.nan]
+    b = np.ones((1, 32, 32), "float32")
+    kernel = tilewright.compile(
+        product(64, 32, 32, "float32", 128, transpose_b=transpose_b, steps=1), [2], target=target
+    )
+    assert_array_equal(kernel(a, b)[:4, 0], np.float32([1 + 2**-10, -1 - 2**-10, 1, np.nan]))
