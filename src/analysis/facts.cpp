@@ -287,9 +287,13 @@ bool Facts::proves_not_negative(const Linear& sum, int depth) const {
     }
     if (!is_index_type(atom->type)) continue;
     if (atom.is(Op::FloorDiv) && as_integer(atom[1]) > 0 && sum.terms.size() > 1) {
-      const int64_t slack = known(atom[1]) - std::gcd(known(atom[1]), divisor(atom[0]));
+      // The remainder lies in [least, most].
+      const Linear dividend = Linear::of(atom[0]);
+      const int64_t step = std::gcd(known(atom[1]), divisor(Linear{dividend.terms}.to_expr(atom->type)));
+      const int64_t least = floor_mod(dividend.constant, step);
+      const int64_t most = known(atom[1]) - step + least;
       const Expr multiple = atom * atom[1];
-      if (follows_from(term->factor < 0 ? difference(atom[0], multiple) : difference(multiple, atom[0], slack)))
+      if (follows_from(term->factor < 0 ? difference(atom[0], multiple, -least) : difference(multiple, atom[0], most)))
         return true;
     } else if (atom.is(Op::FloorMod) && !atom[1].is(Op::Constant) && range(atom[1]).min >= 0) {
       if (follows_from(difference(atom[1], atom, -1))) return true;
