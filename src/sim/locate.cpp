@@ -44,6 +44,10 @@ Extent fixed_extent(const Step& step, const Site& site) {
   return {tensor.address(), tensor.address(), tensor.address() + tensor.bytes};
 }
 
+bool is_counted(const Step& step, const Site& site) {
+  return site.memory != ir::Memory::Local && !step.instruction.source->is<ir::Mbarrier, ir::BulkCopy, ir::Wgmma>();
+}
+
 }  // namespace
 
 Tensor* tensor_at(Call& call, const Site& site, int64_t address) {
@@ -82,11 +86,11 @@ Located locate(const Step& step, const Site& site, const Node& index, int64_t by
   }
   if (place.uniform) place.addresses.fill(place.addresses[first(step.lanes)]);
 
-  const bool by_thread = site.route == Route::Thread || site.route == Route::AsyncCopy;
-  if (site.memory != ir::Memory::Local && by_thread && valid != 0 &&
-      !step.instruction.source->is<ir::Mbarrier, ir::BulkCopy>()) {
-    const auto cost = site.memory == ir::Memory::Shared ? shared_cost : global_cost;
-    step.block.costs[site.number] += cost(place.addresses, valid, static_cast<int>(bytes));
+  if (valid != 0 && is_counted(step, site)) {
+    const auto size = static_cast<int>(bytes);
+    step.block.costs[site.number] += site.memory == ir::Memory::Shared
+                                         ? shared_cost(place.addresses, valid, size)
+                                         : global_cost(place.addresses, valid, size, extent.base);
   }
   return place;
 }

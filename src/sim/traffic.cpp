@@ -40,7 +40,8 @@ Cost shared_cost(const Addresses& addresses, Lanes lanes, int bytes) {
   return cost;
 }
 
-Cost global_cost(const Addresses& addresses, Lanes lanes, int bytes) {
+Cost global_cost(Addresses addresses, Lanes lanes, int bytes, int64_t start) {
+  for (int lane : Each{lanes}) addresses[lane] -= start & -16;
   Addresses room;
   const int64_t sectors = std::ssize(distinct_pieces(addresses, lanes, sector_bytes, room));
   return {1, sectors, ceil_div(std::ssize(distinct_pieces(addresses, lanes, bytes, room)) * bytes, sector_bytes)};

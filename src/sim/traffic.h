@@ -23,6 +23,7 @@ struct Cost {
 
 // Each lane accesses `bytes`.
 Cost shared_cost(const Addresses& addresses, Lanes lanes, int bytes);
-Cost global_cost(const Addresses& addresses, Lanes lanes, int bytes);
+// The host aligns its arrays less than a GPU does, so sectors are counted from the 16 bytes that hold `start`.
+Cost global_cost(Addresses addresses, Lanes lanes, int bytes, int64_t start);
 
 }  // namespace tilewright::sim
