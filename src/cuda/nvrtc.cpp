@@ -141,6 +141,12 @@ std::vector<std::string> translate_nvcc_flags(const std::vector<std::string>& fl
     } else if (index + 1 < flags.size() && (is_any(flag, {"-Xptxas", "-Xcompiler"}) || flags[index + 1][0] != '-')) {
       flag += '=' + flags[++index];
     }
+    // Unlike nvcc, NVRTC takes one assembler option at a time.
+    if (flag.starts_with("-Xptxas=") || flag.starts_with("--ptxas-options=")) {
+      for (size_t comma; (comma = flag.find(',')) != std::string::npos; flag = "-Xptxas=" + flag.substr(comma + 1)) {
+        options.push_back(flag.substr(0, comma));
+      }
+    }
     constexpr std::array dropped{"-O", "-W", "--expt-", "--extended-lambda", "-Xcompiler", "--compiler-options"};
     if (std::none_of(dropped.begin(), dropped.end(), [&](const char* start) { return flag.starts_with(start); })) {
       options.push_back(flag);
