@@ -92,3 +92,11 @@ class dtype(str):
         import torch
 
         return getattr(torch, _TORCH_NAMES.get(self, self))
+
+
+class _TorchNames:
+    def __getitem__(self, torch_dtype: object) -> str:
+        return dtype(torch_dtype)
+
+
+_TORCH_DTYPE_TO_STR = _TorchNames()  # some TileLang programs import it

@@ -22,11 +22,14 @@ bool must_stay_within(const ir::Buffer& buffer) {
   return buffer->memory() != ir::Memory::Global && !builder().inside(Scope::Kind::Branch);
 }
 
-ir::Expr wide_enough(const ir::Expr& index, const ir::Expr& size) { return may_be_huge(size) ? widened(index) : index; }
+ir::Expr position_along(const Value& value, const ir::Expr& size, std::string_view role) {
+  const ir::Expr index = as_index(value, role);
+  return may_be_huge(size) ? widened(value.expr) : index;
+}
 
 ir::Expr position(const Value& value, const ir::Buffer& buffer, size_t axis) {
   const Builder& b = builder();
-  const ir::Expr index = wide_enough(as_index(value, "an index"), buffer->shape[axis]);
+  const ir::Expr index = position_along(value, buffer->shape[axis], "an index");
   const bool from_end = b.scopes.back().facts.range(b.expand(index)).max < 0;
   return from_end ? index + buffer->shape[axis] : index;
 }
@@ -143,13 +146,12 @@ Slice slice(const ir::Buffer& buffer, const std::vector<Subscript>& subscripts) 
       continue;
     }
     const ir::Expr& size = buffer->shape[axis];
-    ir::Expr start = first.defined() ? as_index(first, "a slice's start") : 0;
-    ir::Expr stop = last.defined() ? as_index(last, "a slice's end") : size;
+    ir::Expr start = first.defined() ? position_along(first, size, "a slice's start") : 0;
+    ir::Expr stop = last.defined() ? position_along(last, size, "a slice's end") : size;
     // -1:63 is a tile with a halo, while -4: and -4:-1 count from the end.
     if (is_negative_constant(start) && (!last.defined() || is_negative_constant(stop))) start = start + size;
     if (is_negative_constant(stop)) stop = stop + size;
-    start = wide_enough(start, size);
-    const ir::Expr extent = b.simplify(wide_enough(stop, size) - start);
+    const ir::Expr extent = b.simplify(stop - start);
     if (is_negative_constant(extent))
       refuse("the slice ", start, ":", stop, " of ", buffer->name, " ends before it starts");
     slice.corner.indices.push_back(start);

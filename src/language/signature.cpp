@@ -158,16 +158,28 @@ ir::Function finish() {
 }
 
 std::vector<std::string> unwritten_outputs(const ir::Function& function, const std::vector<int>& outputs) {
-  std::vector<analysis::Effects> effects;
-  for (const ir::Kernel& kernel : function.kernels) effects.push_back(analysis::effects_of(kernel.body));
+  analysis::StorageSet written, initialised;
+  for (const ir::Kernel& kernel : function.kernels) {
+    ir::walk(kernel.body, [&](const ir::Stmt& statement) {
+      const auto* atomic = statement->as<ir::Atomic>();
+      analysis::for_each_access(statement, [&](const analysis::Access& access) {
+        if (access.writes()) written.insert(access.element.storage());
+        if (access.writes() && (!atomic || atomic->kind == ir::Atomic::Kind::Store))
+          initialised.insert(access.element.storage());
+      });
+    });
+  }
   std::vector<std::string> messages;
   for (const int output : outputs) {
     const ir::Buffer& tensor = function.parameters.at(output).tensor;
-    const auto writes = [&](const analysis::Effects& kernel) { return kernel.writes.contains(tensor->storage); };
-    if (!tensor || std::any_of(effects.begin(), effects.end(), writes)) continue;
-    messages.push_back(describe(
-        tensor->storage->declared, "warning",
-        concat(function.name, " never writes its output ", tensor->name, ", so it returns uninitialised memory")));
+    if (!tensor || initialised.contains(tensor->storage)) continue;
+    messages.push_back(describe(tensor->storage->declared, "warning",
+                                written.contains(tensor->storage)
+                                    ? concat(function.name, " only accumulates into its output ", tensor->name,
+                                             ", which starts uninitialised\n",
+                                             "help: pass in a tensor of zeros, or clear it in an earlier kernel")
+                                    : concat(function.name, " never writes its output ", tensor->name,
+                                             ", so it returns uninitialised memory")));
   }
   return messages;
 }

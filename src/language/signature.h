@@ -27,7 +27,7 @@ void allow_aliasing(const ir::Buffer& tensor);
 // The function, once every scope has ended.
 ir::Function finish();
 
-// A message for each of these parameters that no kernel writes.
+// A message for each of these parameters that no kernel gives a first value.
 std::vector<std::string> unwritten_outputs(const ir::Function& function, const std::vector<int>& outputs);
 
 }  // namespace tilewright::language

@@ -197,3 +197,13 @@ def test_an_output_that_is_never_written_gets_a_warning():
 
     with pytest.warns(tw.CompileWarning, match="unsolved never writes its output Answer"):
         unsolved.compile()
+
+
+def test_an_output_that_is_only_added_to_gets_a_warning():
+    @T.prim_func
+    def count(Total: T.Tensor((1,), "int32")):
+        with T.Kernel(4):
+            T.atomic_add(Total[0], 1)
+
+    with pytest.warns(tw.CompileWarning, match="count only accumulates into its output Total"):
+        tw.compile(count, out_idx=0, target="sim")

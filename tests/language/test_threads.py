@@ -168,3 +168,23 @@ def test_assertions_and_assumptions_about_parameters_are_checked(target):
     if target != "cuda":  # where a failed assertion spoils the process's context
         with pytest.raises(tw.KernelFault, match="too large"):
             checked(x, 5)
+
+
+@T.prim_func
+def own_cuda(X: T.Tensor((1,), "float16"), Y: T.Tensor((1,), "uint32")):
+    with T.Kernel(1, threads=1):
+        T.import_source("TL_DEVICE uint32_t widen(const half_t* x, uchar by) { return uint(float(*x)) << by; }")
+        Y[0] = T.call_extern("uint32", "widen", T.address_of(X[0]), 4)
+
+
+def test_a_program_s_own_cuda_runs_only_on_a_gpu(target):
+    if target == "cuda":
+        assert tw.compile(own_cuda, 1, target=target)(np.array([3], np.float16)).tolist() == [48]
+    else:
+        with pytest.raises(tw.CompileError, match="(?s)widen.*cuda"):
+            tw.compile(own_cuda, 1, target=target)
+
+
+def test_a_program_s_own_cuda_may_use_nvcc_s_names_and_flags():
+    flags = ["-O3", "--ptxas-options=-v,--register-usage-level=10"]
+    assert "widen(" in tw.compile(own_cuda, target="cuda", compile_flags=flags).get_kernel_source()
