@@ -32,6 +32,7 @@ constexpr Declaration usual_declarations[] = {
     {"uchar", "using uchar = unsigned char;"},
     {"ushort", "using ushort = unsigned short;"},
     {"uint", "using uint = unsigned;"},
+    {"TL_DEVICE", "#define TL_DEVICE __forceinline__ __device__"},
 };
 
 }  // namespace
