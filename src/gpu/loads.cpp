@@ -44,7 +44,11 @@ bool Foresight::sees(const TileLoad& load) const { return sees(sole_statement(*l
 
 Buffer make_ring(const Storage& tile, int stages, Lowering& lowering) {
   const int64_t length = round_up(bytes_of(tile), 128) * 8 / bits(tile->type);
-  Buffer ring = make_buffer(tile->name, Memory::Shared, tile->type, {stages, length}, tile->declared);
+  // Reports and pictures show the storage, so it keeps the tile's axes unless the stages are padded.
+  Exprs shape = length == known(product(tile->shape)) ? tile->shape : Exprs{length};
+  shape.insert(shape.begin(), stages);
+  const Buffer declared = make_buffer(tile->name, Memory::Shared, tile->type, shape, tile->declared);
+  Buffer ring = make_view(tile->name, declared->storage, tile->type, {stages, length});
   if (const auto swizzle = lowering.swizzles.find(tile); swizzle != lowering.swizzles.end()) {
     lowering.swizzles.emplace(ring->storage, layout::Swizzle(swizzle->second));
   }
