@@ -107,6 +107,9 @@ class JITKernel(_core.Kernel):  # type: ignore[misc]
     def __repr__(self) -> str:
         return f"<JITKernel {self.name}({', '.join(param.name for param in self.params)}) for {self.target}>"
 
+    def __deepcopy__(self, memo: object) -> JITKernel:
+        return self  # as for a function, so that a model that holds one can be copied
+
     @functools.cached_property
     def params(self) -> list[KernelParam]:
         """All parameters, outputs included."""

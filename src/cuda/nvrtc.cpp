@@ -3,8 +3,12 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
+#include <chrono>
 #include <exception>
 #include <mutex>
+#include <thread>
 
 #include "cuda/api.h"
 #include "runtime/backend.h"
@@ -61,6 +65,29 @@ SharedLibrary open_library() {
                            ", or set TILEWRIGHT_NVRTC to the path of libnvrtc.so"));
 }
 
+// Lets the user stop a compile.
+struct Interrupt {
+  std::exception_ptr thrown;
+  std::thread::id caller = std::this_thread::get_id();
+  std::chrono::steady_clock::time_point next_check;
+  std::atomic<bool> stop = false;
+
+  // NVRTC calls this very often, and from any thread. Once it has said to stop, it must go on saying so.
+  static int poll(void* payload, void* /*reserved*/) {
+    auto& self = *static_cast<Interrupt*>(payload);
+    const auto now = std::chrono::steady_clock::now();
+    if (self.stop || std::this_thread::get_id() != self.caller || now < self.next_check) return self.stop ? 1 : 0;
+    self.next_check = now + std::chrono::milliseconds(50);
+    try {
+      runtime::check_interrupt();
+    } catch (...) {
+      self.thrown = std::current_exception();
+      self.stop = true;
+    }
+    return self.stop ? 1 : 0;
+  }
+};
+
 class Nvrtc {
  public:
   Nvrtc() : library_(open_library()), info_{.path = library_.path()} {
@@ -78,8 +105,8 @@ class Nvrtc {
     if (call("nvrtcCreateProgram", &program, source.c_str(), "kernel.cu", 0, no_headers, no_headers) != 0) {
       throw TargetError("NVRTC cannot start a program");
     }
-    std::exception_ptr interrupt;
-    if (at_least(12, 8)) call("nvrtcSetFlowCallback", program, &should_stop, static_cast<void*>(&interrupt));
+    Interrupt interrupt;
+    if (at_least(12, 8)) call("nvrtcSetFlowCallback", program, &Interrupt::poll, static_cast<void*>(&interrupt));
 
     std::vector<const char*> words;
     words.reserve(options.size());
@@ -89,7 +116,7 @@ class Nvrtc {
                                .log = fetch(program, "nvrtcGetProgramLog").c_str()};
     call("nvrtcDestroyProgram", &program);
 
-    if (interrupt) std::rethrow_exception(interrupt);
+    if (interrupt.stop) std::rethrow_exception(interrupt.thrown);
     if (artifact.code.empty()) throw CompileError("NVRTC rejected the kernel:\n" + artifact.log);
     return artifact;
   }
@@ -106,17 +133,6 @@ class Nvrtc {
     std::string bytes(size, '\0');
     if (size != 0) call(getter, program, bytes.data());
     return bytes;
-  }
-
-  // Once this has said to stop, it must go on saying so.
-  static int should_stop(void* payload, void* /*reserved*/) {
-    auto& interrupt = *static_cast<std::exception_ptr*>(payload);
-    try {
-      if (!interrupt) runtime::check_interrupt();
-    } catch (...) {
-      interrupt = std::current_exception();
-    }
-    return interrupt ? 1 : 0;
   }
 
   SharedLibrary library_;

@@ -18,7 +18,11 @@ SharedLibrary::SharedLibrary(std::string path)
 SharedLibrary SharedLibrary::from_bytes(std::string_view bytes) {
   const TemporaryFolder folder;
   write_file(folder / "kernel.so", bytes);
-  return SharedLibrary(folder / "kernel.so");
+  try {
+    return SharedLibrary(folder / "kernel.so");
+  } catch (const TargetError& error) {
+    throw TargetError(concat(error.what(), "\nhelp: set TMPDIR to a folder from which programs may run"));
+  }
 }
 
 SharedLibrary::SharedLibrary(SharedLibrary&& other) noexcept
