@@ -70,6 +70,12 @@ class Distributor {
     const Location& where = statement->where;
     if (statement->is<Allocate>() && statement->as<Allocate>()->buffer->memory() == Memory::Fragment) return {};
     if (const auto* loop = statement->as<Parallel>()) return {lower_loop(*loop, where, here)};
+    // Threads must be able to meet between tile operations, which the iterations of one vector access cannot.
+    if (const auto* loop = statement->as<For>();
+        loop && loop->kind == LoopKind::Vectorized &&
+        contains(loop->body, [](const Stmt& s) { return s->is<Distributed>(); })) {
+      return {stmt(For{loop->var, loop->begin, loop->end, loop->body}, where)};
+    }
     if (const auto* gemm = statement->as<Gemm>()) {
       return {stmt(
           Distributed{lower_product(*gemm, where, lowering_, here, [&](const Storage& s) { return registers(s); })},

@@ -35,12 +35,12 @@ void finish_store(Block& block, const Copy& copy, Time time) {
   }
 }
 
-// One thread's bulk copy. The box lies in shared memory row after row, before the swizzle.
 uint64_t nearest_tf32(uint64_t bits) {
   const bool is_nan = (bits & 0x7FFFFFFF) > 0x7F800000;
   return (is_nan ? bits | 0x400000 : bits + 0xFFF + (bits >> 13 & 1)) & ~uint64_t{0x1FFF};
 }
 
+// One thread's bulk copy. The box lies in shared memory row after row, before the swizzle.
 class BoxCopy {
  public:
   BoxCopy(const Step& step, int lane)
