@@ -57,10 +57,11 @@ class Draft:
     def source(self):
         text = self.text
         names = "bx," if len(self.grid) == 1 else "bx, by"
+        grid = ", ".join(f"n_{extent}" if f"n_{extent}" in text.sizes else str(extent) for extent in self.grid)
         lines = [f"OPTIONS = {self.options}"] if self.options else []
         lines += [f'{size} = T.dynamic("{size}")' for size in text.sizes]
         lines += ["@T.prim_func", "def program(", *(f"    {parameter}," for parameter in text.parameters), "):"]
-        lines.append(f"    with T.Kernel({', '.join(map(str, self.grid))}, threads={self.threads}) as ({names}):")
+        lines.append(f"    with T.Kernel({grid}, threads={self.threads}) as ({names}):")
         lines += [f"        {line}" for line in ["tx = T.get_thread_binding()", *text.lines]]
         return "\n".join(lines) + "\n"
 
@@ -131,10 +132,24 @@ class Draft:
     def tensor(self, prefix, shape, dtype):
         """Declares a parameter. One named `Odd...` is passed at an address that is not a multiple of 16."""
         name = self.name("Odd" + prefix if not self.aligned and self.chance(0.03) else prefix)
-        extents = [f"n_{e}" if self.chance(0.08) else str(e) for e in shape]
-        self.text.sizes += {e: None for e in extents if e.startswith("n") and e not in self.text.sizes}
-        self.text.parameters.append(f'{name}: T.Tensor(({", ".join(extents)},), "{dtype}")')
+        if self.chance(0.06):
+            order = range(len(shape)) if self.chance(0.3) else reversed(range(len(shape)))
+            strides, step = [0] * len(shape), self.pick(1, 1, 1, 2)
+            for axis in order:
+                strides[axis] = step
+                step = step * shape[axis] + (self.pick(0, 16, 32) if self.aligned else self.pick(1, 2, 8))
+            self.text.parameters.append(
+                f'{name}: T.StridedTensor({self.spell(shape)}, {self.spell(strides)}, "{dtype}")'
+            )
+        else:
+            self.text.parameters.append(f'{name}: T.Tensor({self.spell(shape)}, "{dtype}")')
         return name
+
+    def spell(self, sizes):
+        """A tuple, with some of its sizes dynamic."""
+        names = [f"n_{size}" if self.chance(0.08) else str(size) for size in sizes]
+        self.text.sizes += {name: None for name in names if name.startswith("n") and name not in self.text.sizes}
+        return f"({', '.join(names)},)"
 
     def window(self, prefix, shape, dtype):
         """A new tensor and the corner of a tile in it. No two blocks share elements of an output."""

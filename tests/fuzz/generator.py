@@ -8,7 +8,7 @@ import random
 from . import model
 from .draft import Draft, Tile
 from .expressions import cast, condition, expression, index, storable, working_type, wrapped
-from .values import Invalid
+from .values import Invalid, numpy_type
 
 FACTOR_TYPES = ["float16"] * 7 + ["bfloat16"] * 2 + ["float32", "int8", "float8_e4m3fn"]
 
@@ -220,6 +220,26 @@ def view(draft):
     draft.pick(compute, reduce, save)(draft, draft.wrote(Tile(name, shape, tile.dtype, tile.scope, tile.storage)))
 
 
+def reinterpret(draft):
+    types = ["int8", "uint8", "int16", "uint16", "int32"]
+    tile, dtype = some_tile(draft, lambda t: t.dtype in types, dtype=draft.rng.choice(types)), draft.rng.choice(types)
+    length, rest = divmod(tile.shape[-1] * numpy_type(tile.dtype).itemsize, numpy_type(dtype).itemsize)
+    shape, dtype = (tile.shape, tile.dtype) if rest else ((*tile.shape[:-1], length), dtype)
+    name = draft.name("v")
+    draft.say(f'{name} = T.view({tile.name}, {shape}, "{dtype}")')
+    draft.say(f"T.copy({name}, {draft.wrote(draft.new_tile(shape, dtype)).name})")
+
+
+def round_trip(draft):
+    """Through global memory, which the program has to order itself."""
+    source = some_tile(draft)
+    window, target = draft.window("Out", source.shape, source.dtype), draft.new_tile(source.shape, source.dtype)
+    for line in (f"T.copy({source.name}, {window.region(draft)})", f"T.copy({window.region(draft)}, {target.name})"):
+        draft.say(line)
+        draft.say("T.sync_threads()")
+    draft.wrote(target)
+
+
 def factor(draft, shape, dtype, source, taken):
     """An operand of a product: an earlier result made small enough to multiply, an old tile, or a new one."""
     if source:
@@ -281,6 +301,7 @@ def product(draft, dtype=None):
     return multiply(draft, c, dtype, "True" * (start == "flag"), **chained)
 
 
+@contextlib.contextmanager
 def loop(draft, pipelined=True):
     most = draft.pick(1, 2, 3, 4, 5)
     count = draft.pick(
@@ -293,7 +314,14 @@ def loop(draft, pipelined=True):
     header = (
         f"T.Pipelined({bounds}, num_stages={draft.pick(0, 1, 2, 2, 3, 3, 4)})" if pipelined else f"T.serial({bounds})"
     )
-    return draft.nest(f"for {name} in {header}", (name, most))
+    counter = draft.name("x") if draft.chance(0.06) else None
+    if counter:
+        draft.say(f'{counter} = T.alloc_var("int32")')
+    with draft.nest(f"while {counter} < {count}" if counter else f"for {name} in {header}", (name, most)):
+        if counter:
+            draft.say(f"{name} = {counter} + 0")
+            draft.say(f"{counter} = {counter} + 1")
+        yield
 
 
 def steps(draft, low, high, kinds=None):
@@ -412,7 +440,7 @@ def by_some_warps(draft):
 
 
 SIMPLE = [load, load, copy, copy, fill, *[compute] * 5, reduce, reduce, reduce, product, product, save]
-SIMPLE += [scan, accumulate, count_into, view, some_rows, one_element, transpose]
+SIMPLE += [scan, accumulate, count_into, view, some_rows, one_element, transpose, reinterpret, round_trip]
 NESTED = [
     product_loop,
     product_loop,

@@ -63,13 +63,17 @@ def function_of(source):
     return next(node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef))
 
 
+def sizes(nodes):
+    return [node.value if isinstance(node, ast.Constant) else int(node.id.removeprefix("n_")) for node in nodes]
+
+
 def initial_tensor(parameter):
-    shape, dtype = parameter.annotation.args
-    shape = [e.value if isinstance(e, ast.Constant) else int(e.id.split("_")[1]) for e in shape.elts]
+    shape, *strides, dtype = parameter.annotation.args
     low, high = (1, 1) if "Out" in parameter.arg else (-1, 7) if "Index" in parameter.arg else (-3, 3)
     least, most = exact_range(dtype.value)
     rng = np.random.default_rng(zlib.crc32(parameter.arg.encode()))
-    return Buffer(rng.integers(max(low, least), min(high, most) + 1, shape).astype(np.float64), dtype.value, "global")
+    data = rng.integers(max(low, least), min(high, most) + 1, sizes(shape.elts)).astype(np.float64)
+    return Buffer(data, dtype.value, "global", strides=sizes(strides[0].elts) if strides else None)
 
 
 def initial_tensors(source):
@@ -95,7 +99,7 @@ class Grid:
         self.tensors |= {p.arg: initial_tensor(p) for p in function.args.args if p.arg not in self.tensors}
         (kernel,) = function.body
         launch, coordinates = kernel.items[0].context_expr, kernel.items[0].optional_vars.elts
-        for position in itertools.product(*(range(extent.value) for extent in launch.args)):
+        for position in itertools.product(*map(range, sizes(launch.args))):
             names = {name.id: Value(index, "int32") for name, index in zip(coordinates, position)}
             block = self.blocks.setdefault(position, Block(names, launch.keywords[0].value.value))
             block.names |= self.tensors
@@ -174,6 +178,13 @@ class Block:
             with self.scope(np.ones(points.shape[1], bool), {n: Value(p, "int32") for n, p in zip(names, points)}):
                 self.run(node.body)
 
+    def run_While(self, node):
+        for _ in range(100):
+            with self.scope(self.mask):
+                if not self.integer(node.test) or isinstance(self.run(node.body), ast.Break):
+                    return
+        raise Invalid
+
     def evaluate(self, node):
         return getattr(self, f"evaluate_{type(node).__name__}")(node)
 
@@ -223,7 +234,7 @@ class Block:
     def evaluate_Name(self, node):
         named = self.lookup(node)
         if isinstance(named, Buffer) and named.scope == "var":
-            return Value(named.data.copy(), named.dtype)
+            return Value(named.data[0] if (named.data == named.data[0]).all() else named.data.copy(), named.dtype)
         return named
 
     def evaluate_Subscript(self, node):

@@ -48,6 +48,13 @@ def reshape(block, buffer, shape):
     return Buffer(buffer.data.reshape(literal(shape)), buffer.dtype, buffer.scope)
 
 
+def view(block, buffer, shape, dtype):
+    """A copy, which is as good for a view that is read at once."""
+    buffer = block.lookup(buffer)
+    data = load(buffer, np.indices(buffer.data.shape, sparse=True)).astype(buffer.dtype).reshape(-1).view(dtype.value)
+    return Buffer(exact(data.astype(np.float64), dtype.value).reshape(literal(shape)), dtype.value, buffer.scope)
+
+
 def fill(block, target, value=None):
     target = block.region(target)
     write(target, np.full(target.extents, block.integer(value) if value else 0))
@@ -142,6 +149,8 @@ OPERATIONS = {
     "transpose": transpose,
     "annotate_layout": lambda block, layouts: None,
     "reshape": reshape,
+    "view": view,
+    "sync_threads": lambda block: None,
     "get_thread_binding": lambda block: Value(np.arange(block.threads), "int32"),
     "use_swizzle": lambda block, panel: None,
     "fill": fill,

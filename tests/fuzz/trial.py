@@ -25,14 +25,23 @@ def trace(source):
 
 
 def place(name, buffer):
-    """An array with the buffer's contents, and the bytes around it."""
-    dtype = numpy_type(buffer.dtype)
-    size = buffer.data.size * dtype.itemsize
+    """An array with the buffer's contents, and a test that the bytes around and between its elements are untouched."""
+    dtype, shape = numpy_type(buffer.dtype), buffer.data.shape
+    strides = [stride * dtype.itemsize for stride in buffer.strides] if buffer.strides else None
+    size = np.dot(shape, strides) if strides else buffer.data.size * dtype.itemsize
     memory = np.full(size + 3 * MARGIN, 0x55, np.uint8)
     start = MARGIN + -memory.ctypes.data % 16 + (dtype.itemsize if name.startswith("Odd") else 0)
-    array = memory[start : start + size].view(dtype).reshape(buffer.data.shape)
+    array = np.ndarray(shape, dtype, memory, start, strides)
     array[...] = buffer.data.astype(dtype)
-    return array, (memory[:start], memory[start + size :])
+
+    def is_intact():
+        rest = memory.copy()
+        np.ndarray(shape, f"u{dtype.itemsize}", rest, start, strides)[...] = (
+            0x5555555555555555 >> 64 - 8 * dtype.itemsize
+        )
+        return (rest == 0x55).all()
+
+    return array, is_intact
 
 
 def check(source, target):
@@ -42,8 +51,8 @@ def check(source, target):
     program, options = trace(source)
     placed = {name: place(name, buffer) for name, buffer in model.initial_tensors(source).items()}
     tilewright.compile(program, target=target, pass_configs=options)(*(array for array, _ in placed.values()))
-    for name, (array, margins) in placed.items():
-        assert all((margin == 0x55).all() for margin in margins), f"a write outside a tensor\n{name}"
+    for name, (array, is_intact) in placed.items():
+        assert is_intact(), f"a write outside a tensor\n{name}"
         got, wanted = array.astype(np.float64), expected[name].data
         wrong = np.argwhere(got != wanted)
         assert len(wrong) == 0, (

@@ -81,6 +81,7 @@ class Buffer:
     dtype: str
     scope: str  # a "local" or "var" has a last axis for the thread; a "reducer" is finalised into a "fragment"
     combiner: str = ""  # of a reducer
+    strides: list | None = None  # of a tensor that is not contiguous
 
 
 @dataclass
