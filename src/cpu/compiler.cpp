@@ -17,11 +17,16 @@ namespace {
 
 using Command = std::vector<std::string>;
 
+// clang-format off
+constexpr std::string_view speed_flags[] = {
+    "-O2", "-ffp-contract=fast", "-fno-math-errno", "-fno-trapping-math", "-fno-exceptions",
 #if defined(__x86_64__)
-constexpr const char* native_flag = "-march=native";
+    "-march=native", "-mprefer-vector-width=512",
 #else
-constexpr const char* native_flag = "-mcpu=native";
+    "-mcpu=native",
 #endif
+};
+// clang-format on
 
 struct Compiler {
   Command command;       // with its flags
@@ -35,9 +40,8 @@ ProcessResult run(Command command, const Command& more) {
 
 // Flags in the setting come last, so that they win.
 Compiler probe(const std::string& setting) {
-  Command command = {
-      "-O2", native_flag, "-fPIC", "-ffp-contract=fast", "-fno-math-errno", "-fno-trapping-math", "-fno-exceptions",
-      "-w"};
+  Command command = {"-fPIC", "-w"};
+  command.insert(command.end(), std::begin(speed_flags), std::end(speed_flags));
   command.insert(command.end(), std::begin(required_flags), std::end(required_flags));
   std::istringstream words(setting);
   Command program;

@@ -120,7 +120,8 @@ Parallel shrink_tiles(Parallel loop, const Mentions& everywhere) {
 }  // namespace
 
 Block fuse_loops(const Block& body, const Context& context) {
-  const Block joined = fuse(analysis::simplify(rewrite(body, drop_unit_axes), context.facts), context.function);
+  const Block bare = rewrite(analysis::simplify(body, context.facts), drop_unit_axes);
+  const Block joined = fuse(analysis::simplify(bare, context.facts), context.function);
   const Mentions mentions(joined);
   const Block shrunk = rewrite(joined, [&](const Stmt& statement) {
     const auto* loop = statement->as<Parallel>();

@@ -17,15 +17,26 @@ namespace {
 Block simplify(const Block& body, const Context& context) { return analysis::simplify(body, context.facts); }
 Block remove_dead_code(const Block& body, const Context& /*context*/) { return analysis::remove_dead_code(body); }
 
+// clang-format off
 constexpr Block (*pipeline[])(const Block&, const Context&) = {
     lower_warp_ops,
-    simplify,  // so that indices show which thread owns an element
-    converge_threads, loop_over_threads, lower_reductions, simplify,
-    fuse_loops,  // while loops are bare of guards, and a product is still known to read its operands only
-    lower_products,   guard_accesses,    simplify,         lift_guards,
-    vectorize_loops,  flatten_accesses,  simplify,         remove_dead_code,
+    simplify,          // so that indices show which thread owns an element
+    converge_threads,
+    loop_over_threads,
+    lower_reductions,
+    fuse_loops,        // while loops are bare of guards, and a product is still known only to read its operands
+    lower_products,
+    prefetch_tiles,
+    guard_accesses,
+    simplify,
+    lift_guards,
+    vectorize_loops,
+    flatten_accesses,
+    simplify,
+    remove_dead_code,
     widen_arithmetic,  // last, since it hides index arithmetic from the simplifier
 };
+// clang-format on
 
 // Small arrays stay on the stack, where the compiler can keep them in registers.
 constexpr int64_t largest_stack_array = 1024;

@@ -34,6 +34,7 @@ class KernelPrinter : public VectorPrinter {
   KernelPrinter(const Function& function, const Kernel& kernel) : function_(function), kernel_(kernel) {}
 
   std::string run() {
+    fast_math = function_.options.fast_math;
     host = names.fresh("host");
     pass("tw_host* " + host, "host");
     pass_scalar(kernel_.block[0], "block % grid[0]");

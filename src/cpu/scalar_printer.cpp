@@ -13,6 +13,8 @@ using codegen::Code;
 
 namespace {
 
+constexpr int64_t widest_register_bytes = 64;
+
 bool is_narrow_float(DType type) { return is_float(type) && bits(type) < 32; }
 
 // The integer type whose value stands for one of this type.
@@ -53,7 +55,10 @@ bool ScalarPrinter::is_library_math(const Expr& expr) {
   return info(expr->op).domain == Domain::Floats && !is_helper && !is_vector_math(expr);
 }
 
-std::string ScalarPrinter::library_function(const Expr& expr) {
+std::string ScalarPrinter::math_function(const Expr& expr) const {
+  if (is_vector_math(expr)) {
+    return concat(fast_math && (expr.is(Op::Exp) || expr.is(Op::Exp2)) ? "tw_fast_" : "tw_", info(expr->op).name);
+  }
   const std::string_view name = expr.is(Op::Round) ? "nearbyint" : info(expr->op).name;
   return concat("__builtin_", name, expr->type == DType::Float32 ? "f" : "");
 }
@@ -101,9 +106,9 @@ Code ScalarPrinter::expression(const Expr& expr) {
   }
   if (info(expr->op).domain == Domain::Special || has_safe_operator(expr)) return Printer::expression(expr);
 
-  const std::string_view name = info(expr->op).name;
-  if (is_vector_math(expr)) return call(concat("tw_single<tw_", name, '>'), expressions(expr->operands));
-  return call(is_library_math(expr) ? library_function(expr) : concat("tw_", name), expressions(expr->operands));
+  const std::vector<Code> operands = expressions(expr->operands);
+  if (is_vector_math(expr)) return call(concat("tw_single<", math_function(expr), '>'), operands);
+  return call(is_library_math(expr) ? math_function(expr) : concat("tw_", info(expr->op).name), operands);
 }
 
 void ScalarPrinter::statement(const Stmt& statement) {
@@ -130,7 +135,10 @@ void ScalarPrinter::allocate(const Allocate& allocation) {
                        codegen::prefix(concat('(', type, "*)"), expression(allocation.address)), ';'));
   }
   const int64_t size = std::max<int64_t>(bytes_of(storage) * 8 / bits(holder_of(storage->type)), 1);
-  line(concat(type, ' ', name, '[', size, "] = {};"));
+  // C++ may assume that nothing reads an unset array. Zeros cost nothing in a register, but would in a longer one.
+  if (bytes_of(storage) <= widest_register_bytes) return line(concat(type, ' ', name, '[', size, "] = {};"));
+  line(concat(type, ' ', name, '[', size, "];"));
+  define({}, call("tw_leave_unset", {{name}}));
 }
 
 void ScalarPrinter::atomic(const Atomic& atomic) {

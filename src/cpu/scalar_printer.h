@@ -19,8 +19,9 @@ class ScalarPrinter : public codegen::Printer {
   // Whether the operation is one of the prelude's functions on vectors of floats, or else one of the C library's.
   static bool is_vector_math(const ir::Expr& expr);
   static bool is_library_math(const ir::Expr& expr);
-  static std::string library_function(const ir::Expr& expr);
+  std::string math_function(const ir::Expr& expr) const;
 
+  bool fast_math = false;
   std::string host;  // the name of the `tw_host*`
 
  private:

@@ -77,10 +77,10 @@ Code VectorPrinter::vector(const Expr& expr) {
     case Op::Clz: return lane_by_lane(expr);
     default: break;
   }
-  if (is_vector_math(expr)) return call(concat("tw_", info(expr->op).name), {vector(expr[0])});
+  if (is_vector_math(expr)) return call(math_function(expr), {vector(expr[0])});
   if (is_library_math(expr)) {
     std::vector<Code> arguments = expressions(expr->operands);
-    arguments.insert(arguments.begin(), {concat("[](auto... x) { return ", library_function(expr), "(x...); }")});
+    arguments.insert(arguments.begin(), {concat("[](auto... x) { return ", math_function(expr), "(x...); }")});
     return call("tw_map", arguments);
   }
   const Code result = ScalarPrinter::expression(expr);
@@ -137,6 +137,7 @@ void VectorPrinter::vector_statement(const Stmt& statement) {
   }
   const auto* loop = statement->as<For>();
   if (!loop || lanes_->vary(loop->begin) || lanes_->vary(loop->end)) return lane_by_lane(statement);
+  if (const std::string hint = loop_hint(*loop); !hint.empty()) line(hint);
   names.open_scope();
   const Code var{names.declare(loop->var.get(), loop->var->name)};
   open(concat("for (", type_name(loop->var->type), ' ', var, " = ", scalar(loop->begin), "; ",

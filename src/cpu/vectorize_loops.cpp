@@ -20,6 +20,10 @@ Stmt as_store(const Accumulate& update, const Location& where) {
   return stmt(Store{update.target, cast(result, update.target.buffer->type)}, where);
 }
 
+bool is_straight(const Block& body) {
+  return std::all_of(body.begin(), body.end(), [](const Stmt& s) { return s->is<Let, Store>(); });
+}
+
 // Roughly the instructions that vectors save in each iteration, in a body that is split over `lane`.
 int gain_of(const Block& body, const Var& lane, const Facts& facts) {
   Lanes lanes(lane);
@@ -81,7 +85,10 @@ class Split {
         return {as_store(is_gathered(statement) ? into_partials(*update, slot) : *update, statement->where)};
       }
       const auto* nested = statement->as<For>();
-      return {nested ? stmt(For{nested->var, nested->begin, nested->end, nested->body}, statement->where) : statement};
+      if (!nested) return {statement};
+      const bool is_unrolled = nested->kind != LoopKind::Serial && is_straight(nested->body);
+      const LoopKind kind = is_unrolled ? LoopKind::Unrolled : LoopKind::Serial;
+      return {stmt(For{nested->var, nested->begin, nested->end, nested->body, kind}, statement->where)};
     });
     const Expr position = loop.begin + group_ * (ways_ * lanes) + slot;
     body_ = analysis::simplify(replicas.select(substitute(body, {{loop.var, position}}), lane_), inside);
@@ -145,8 +152,7 @@ class Split {
     int cost = 0;
     walk_exprs(body_,
                [&](const Expr& expr) { cost += is_elementary(expr) || expr.is(Op::Select) ? 100 : expr.is(Op::Load); });
-    const bool is_straight = std::all_of(body_.begin(), body_.end(), [](const Stmt& s) { return s->is<Let, Store>(); });
-    return is_straight && ways_ == 1 && cost <= 4 ? LoopKind::Unrolled : LoopKind::Serial;
+    return is_straight(body_) && ways_ == 1 && cost <= 4 ? LoopKind::Unrolled : LoopKind::Serial;
   }
 
   Stmt each_lane(const Block& body) const { return stmt(For{lane_, 0, lanes_, body, LoopKind::Vectorized}, where_); }

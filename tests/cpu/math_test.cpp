@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "cpu/native_kernel.h"
 #include "support/environment.h"
@@ -18,9 +19,6 @@ struct Bound {
   Op op;
   double ulps;
 };
-constexpr Bound bounds[] = {{Op::Exp, 1.5}, {Op::Exp2, 1.5}, {Op::Exp10, 2}, {Op::Expm1, 2},   {Op::Log, 1.5},
-                            {Op::Log2, 2},  {Op::Log10, 2},  {Op::Log1p, 2}, {Op::Rsqrt, 1.5}, {Op::Sin, 2.5},
-                            {Op::Cos, 2.5}, {Op::Tanh, 1.5}, {Op::Erf, 1.5}};
 
 // Infinite unless NaNs, infinities and the sign agree.
 double error_in_ulps(float result, double exact) {
@@ -31,43 +29,78 @@ double error_in_ulps(float result, double exact) {
   return std::abs(result - exact) / std::ldexp(1, std::max(std::ilogb(exact) - 23, -149));
 }
 
-TEST(CpuMath, StaysWithinItsBounds) {
-  constexpr int batch = 4096;
-  constexpr size_t functions = std::size(bounds);
+// Limits, and the floats nearest to the zeros of the sine and cosine.
+std::vector<float> hard_inputs() {
+  std::vector<float> inputs = {0,
+                               1,
+                               88.72283f,
+                               88.72284f,
+                               127.99999f,
+                               128,
+                               149,
+                               Limits::denorm_min(),
+                               Limits::min(),
+                               Limits::max(),
+                               Limits::infinity(),
+                               Limits::quiet_NaN()};
+  for (int k = 1; k < 6000; ++k) inputs.push_back(static_cast<float>(k * std::numbers::pi / 2));
+  for (size_t at = inputs.size(); at-- > 0;) inputs.push_back(-inputs[at]);
+  return inputs;
+}
+
+// Exact results that are smaller than `flushed` may come out as zero.
+void check(const std::vector<Bound>& bounds, const Options& options, double flushed) {
+  constexpr int batch = 16384;
   const Buffer x = tensor("x", DType::Float32, {batch});
-  const Buffer y = tensor("y", DType::Float32, {functions, batch});
+  const Buffer y = tensor("y", DType::Float32, {bounds.size(), batch});
   const Var i = variable("i");
   Block body;
-  for (const Bound& bound : bounds)
+  for (const Bound& bound : bounds) {
     body.push_back(stmt(Store{{y, {body.size(), i}}, make(bound.op, {load({x, {i}})})}, nullptr));
-  const auto kernel = build_kernel({x, y}, {stmt(Parallel{{i}, {batch}, body}, nullptr)});
-
-  std::vector<float> inputs;
-  for (const float special :
-       {0.f, 1.f, Limits::denorm_min(), Limits::min(), Limits::max(), Limits::infinity(), Limits::quiet_NaN(),
-        88.72283f, 88.72284f, 128.f, 149.f, 1.5707964f, 3.1415927f, 252.89821f}) {
-    inputs.insert(inputs.end(), {special, -special});
   }
-  std::vector<float> outputs(functions * batch);
-  std::pair<double, float> worst[functions] = {};
+  const auto kernel = build_kernel({x, y}, {stmt(Parallel{{i}, {batch}, body}, nullptr)}, options);
+
+  std::vector<float> inputs = hard_inputs();
+  std::vector<float> outputs(bounds.size() * batch);
+  std::vector<std::pair<double, float>> worst(bounds.size());
   const uint64_t stride = std::stoul(environment("TILEWRIGHT_TEST_MATH_STRIDE").value_or("32771"));
   for (uint64_t code = 0; code >> 32 == 0; inputs.clear()) {
     for (; inputs.size() < batch; code += stride) inputs.push_back(std::bit_cast<float>(static_cast<uint32_t>(code)));
     run(*kernel, {inputs.data(), outputs.data()});
-    for (size_t f = 0; f < functions; ++f) {
+    for (size_t f = 0; f < bounds.size(); ++f) {
       for (int at = 0; at < batch; ++at) {
         const Scalar operand{DType::Float64, 0, inputs[at]};
-        const double error =
-            error_in_ulps(outputs[f * batch + at], apply(bounds[f].op, DType::Float64, {&operand, 1})->real);
+        const double exact = apply(bounds[f].op, DType::Float64, {&operand, 1})->real;
+        const float result = outputs[f * batch + at];
+        const double error = result == 0 && std::abs(exact) < flushed ? 0 : error_in_ulps(result, exact);
         if (error > worst[f].first) worst[f] = {error, inputs[at]};
       }
     }
   }
-  for (size_t f = 0; f < functions; ++f) {
-    RecordProperty(std::string(info(bounds[f].op).name), std::to_string(worst[f].first));
+  for (size_t f = 0; f < bounds.size(); ++f) {
+    testing::Test::RecordProperty(std::string(info(bounds[f].op).name), std::to_string(worst[f].first));
     EXPECT_LE(worst[f].first, bounds[f].ulps) << info(bounds[f].op).name << " of " << worst[f].second;
   }
 }
+
+TEST(CpuMath, StaysWithinItsBounds) {
+  check({{Op::Exp, 1.5},
+         {Op::Exp2, 1.5},
+         {Op::Exp10, 2},
+         {Op::Expm1, 2},
+         {Op::Log, 1.5},
+         {Op::Log2, 2},
+         {Op::Log10, 2},
+         {Op::Log1p, 2},
+         {Op::Rsqrt, 1.5},
+         {Op::Sin, 2.5},
+         {Op::Cos, 2.5},
+         {Op::Tanh, 1.5},
+         {Op::Erf, 1.5}},
+        {}, 0);
+}
+
+TEST(CpuMath, FastExp2StaysWithinItsBound) { check({{Op::Exp2, 3}}, {.fast_math = true}, 0x1p-125); }
 
 }  // namespace
 }  // namespace tilewright::cpu

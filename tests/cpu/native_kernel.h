@@ -10,9 +10,9 @@ inline ir::Buffer tensor(const std::string& name, DType type, const ir::Exprs& s
 }
 
 // One block of one thread.
-inline std::unique_ptr<runtime::Executable> build_kernel(const std::vector<ir::Buffer>& tensors,
-                                                         const ir::Block& body) {
-  ir::Function function{.name = "test"};
+inline std::unique_ptr<runtime::Executable> build_kernel(const std::vector<ir::Buffer>& tensors, const ir::Block& body,
+                                                         const ir::Options& options = {}) {
+  ir::Function function{.name = "test", .options = options};
   for (const ir::Buffer& each : tensors) function.parameters.push_back({each->name, each});
   function.kernels.push_back({.grid = {1, 1, 1},
                               .block = {ir::variable("bx"), ir::variable("by"), ir::variable("bz")},

@@ -136,3 +136,20 @@ def test_cuda_functions_are_refused_by_name():
 
     with pytest.raises(tl.CompileError, match=r"(?s)test_threads.py:\d+.*my_device_function.*`cuda`"):
         run(program)
+
+
+def test_warp_roles_that_wait_for_each_other_still_run():
+    @T.prim_func
+    def program(X: T.Tensor((128,), "int32"), Out: T.Tensor((128,), "int32")):
+        with T.Kernel(1, threads=256):
+            S = T.alloc_shared((128,), "int32")
+            ready = T.alloc_barrier(128)
+            with T.ws(0):
+                T.mbarrier_wait_parity(ready, 0)
+                T.copy(S, Out)
+            with T.ws(1):
+                T.copy(X, S)
+                T.mbarrier_arrive(ready)
+
+    x = np.arange(128, dtype=np.int32)
+    assert_array_equal(run(program, x), x)

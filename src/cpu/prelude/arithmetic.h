@@ -1,14 +1,39 @@
 // Operations that C lacks, leaves undefined, or lets trap.
 
+// a < b ? a : b, and b < a ? a : b. Each is one instruction on floats, which GCC does not find.
+template <class X>
+tw_inline X tw_lesser(X a, X b) {
+#if defined(__AVX__)
+  if constexpr (__is_same(tw_element<X>, float) && sizeof(X) <= tw_register_bytes) {
+    X least;
+    asm("vminps %2, %1, %0" : "=x"(least) : "x"(a), "x"(b));
+    return least;
+  }
+#endif
+  return a < b ? a : b;
+}
+template <class X>
+tw_inline X tw_greater(X a, X b) {
+#if defined(__AVX__)
+  if constexpr (__is_same(tw_element<X>, float) && sizeof(X) <= tw_register_bytes) {
+    X most;
+    asm("vmaxps %2, %1, %0" : "=x"(most) : "x"(a), "x"(b));
+    return most;
+  }
+#endif
+  return b < a ? a : b;
+}
+
+// A NaN loses.
 template <class X>
 tw_inline X tw_min(X a, X b) {
-  const X least = a < b ? a : b;
+  const X least = tw_lesser(a, b);
   return b != b ? a : least;
 }
 
 template <class X>
 tw_inline X tw_max(X a, X b) {
-  const X most = b < a ? a : b;
+  const X most = tw_greater(a, b);
   return b != b ? a : most;
 }
 

@@ -23,17 +23,20 @@ tw_inline tw_vector<int> tw_rounded(tw_floats sum) { return tw_bitcast<int>(sum)
 
 tw_inline tw_floats tw_power_of_two(tw_vector<int> n) { return tw_bitcast<float>((n + 127) << 23); }
 
-// base^x as 2^n * near_one(x, n). `Log2` is that of the base.
+// A NaN passes through.
+tw_inline tw_floats tw_clamp(tw_floats x, float low, float high) {
+  return tw_greater(tw_splat(low), tw_lesser(tw_splat(high), x));
+}
+
+// base^x as 2^n * near_one(x, n). `log2` is that of the base.
 template <class NearOne>
 tw_inline tw_floats tw_exponential(tw_floats x, float log2, NearOne near_one) {
   if (tw_all(tw_abs(x) < 125 / log2)) {
     const tw_floats sum = x * log2 + tw_rounder;
     return tw_bitcast<float>(tw_bitcast<int>(near_one(x, sum - tw_rounder)) + (tw_bitcast<int>(sum) << 23));
   }
-  // Scaling in two steps lets the last product overflow, or round to a subnormal. A NaN passes through.
-  const tw_floats limit = tw_splat(160 / log2), capped = limit < x ? limit : x,
-                  tame = capped < -limit ? -limit : capped;
-  const tw_floats sum = tame * log2 + tw_rounder;
+  // Scaling in two steps lets the last product overflow, or round to a subnormal.
+  const tw_floats tame = tw_clamp(x, -160 / log2, 160 / log2), sum = tame * log2 + tw_rounder;
   const tw_vector<int> n = tw_rounded(sum);
   return near_one(tame, sum - tw_rounder) * tw_power_of_two(n >> 1) * tw_power_of_two(n - (n >> 1));
 }
@@ -60,6 +63,17 @@ tw_inline tw_floats tw_exp(tw_floats x) {
   return tw_exponential(x, tw_log2_e, [](tw_floats x, tw_floats n) { return 1.f + tw_expm1_reduced(x, n); });
 }
 
+// For fast math: as close as a GPU's approximation, and zero for results below 2^-125.5.
+tw_inline tw_floats tw_fast_exp2(tw_floats x) {
+  constexpr float rounder = tw_rounder + 126;  // leaves the exponent field of 2^(n - 1) in the low bits
+  const tw_floats tame = tw_clamp(x, -126, 129), sum = tame + rounder;
+  const tw_floats doubled =
+      tw_polynomial(tame - (sum - rounder), 2.f, 1.386294f, 0.48044494f, 0.111014225f, 0.019342588f, 0.0026538812f);
+  return doubled * tw_bitcast<float>(tw_bitcast<int>(sum) << 23);
+}
+
+tw_inline tw_floats tw_fast_exp(tw_floats x) { return tw_fast_exp2(x * tw_log2_e); }
+
 tw_inline tw_floats tw_exp10(tw_floats x) {
   return tw_exponential(x, 3.321928095f, [](tw_floats x, tw_floats n) {
     return tw_exp2_near_zero((x - n * 0x1.344p-2f - n * 4.605039e-6f) * 3.321928095f);
@@ -67,7 +81,7 @@ tw_inline tw_floats tw_exp10(tw_floats x) {
 }
 
 tw_inline tw_floats tw_expm1(tw_floats x) {
-  const tw_floats capped = 89.f < x ? tw_splat(89.f) : x, tame = capped < -18.f ? tw_splat(-18.f) : capped;
+  const tw_floats tame = tw_clamp(x, -18, 89);
   const tw_floats sum = tame * tw_log2_e + tw_rounder, small = tw_expm1_reduced(tame, sum - tw_rounder);
   const tw_vector<int> n = tw_rounded(sum);
   const tw_floats half_scale = tw_power_of_two(n - 1), large = 2.f * (half_scale * small + (half_scale - 0.5f));
@@ -114,7 +128,7 @@ tw_inline tw_floats tw_tanh(tw_floats x) {
   const tw_floats a = tw_abs(x), z = x * x;
   const tw_floats small =
       a + a * z * tw_polynomial(z, -0.33333284f, 0.13331486f, -0.053743172f, 0.020649709f, -0.005716203f);
-  const tw_floats large = 1.f - 2.f / (tw_exp(2.f * (10.f < a ? tw_splat(10.f) : a)) + 1.f);
+  const tw_floats large = 1.f - 2.f / (tw_exp(2.f * tw_lesser(tw_splat(10.f), a)) + 1.f);
   return tw_copysign(a < 0.625f ? small : large, x);
 }
 
@@ -123,7 +137,7 @@ tw_inline tw_floats tw_erf(tw_floats x) {
   const tw_floats a = tw_abs(x);
   const tw_floats small = a + a * tw_polynomial(x * x, 0.12837917f, -0.37612626f, 0.11283579f, -0.026853347f,
                                                 0.005187162f, -0.0007997853f, 7.806903e-5f);
-  const tw_floats tail = tw_polynomial((4.f < a ? tw_splat(4.f) : a) - 1.f, -2.6684167f, -3.807221f, -1.2164172f,
+  const tw_floats tail = tw_polynomial(tw_lesser(tw_splat(4.f), a) - 1.f, -2.6684167f, -3.807221f, -1.2164172f,
                                        -0.059569012f, 0.013517709f, -0.0017376128f, -0.00023347946f, 0.000104407874f);
   return tw_copysign(a < 1.f ? small : 1.f - tw_exp2(tail), x);
 }

@@ -95,8 +95,8 @@ tw_inline void tw_swap_corners(tw_vector<T> (&rows)[tw_lanes]) {
   for (int row = 0; row < tw_lanes; ++row) {
     if (row & Size) continue;
     const tw_vector<T> upper = rows[row], lower = rows[row + Size];
-    rows[row] = tw_each<T>([&](int lane) { return lane & Size ? lower[lane - Size] : upper[lane]; });
-    rows[row + Size] = tw_each<T>([&](int lane) { return lane & Size ? lower[lane] : upper[lane + Size]; });
+    rows[row] = tw_shuffle(upper, lower, [](int i) { return i & Size ? tw_lanes + i - Size : i; });
+    rows[row + Size] = tw_shuffle(upper, lower, [](int i) { return i & Size ? tw_lanes + i : i + Size; });
   }
   if constexpr (Size > 1) tw_swap_corners<Size / 2, T>(rows);
 }

@@ -13,6 +13,14 @@ using tw_mask = tw_vector<int>;
 template <class X>
 constexpr bool tw_is_vector = requires(X x) { x[0]; };
 
+#if defined(__AVX512F__)
+constexpr int tw_register_bytes = 64;
+#elif defined(__AVX__)
+constexpr int tw_register_bytes = 32;
+#else
+constexpr int tw_register_bytes = 16;
+#endif
+
 // The first element.
 template <class X>
 tw_inline auto tw_first(X x) {
@@ -46,6 +54,16 @@ tw_inline tw_vector<T> tw_splat(T x) {
   return x - tw_vector<T>{};
 }
 
+// Lane i is element source(i) of a and b, laid end to end.
+template <class X, class Source>
+tw_inline X tw_shuffle(X a, X b, Source source) {
+#if defined(__clang__)
+  return tw_each<tw_element<X>>([&](int i) { return (source(i) < tw_lanes ? a : b)[source(i) % tw_lanes]; });
+#else
+  return __builtin_shuffle(a, b, tw_each<tw_element<decltype(a < b)>>(source));
+#endif
+}
+
 tw_inline tw_vector<int> tw_lane_numbers() {
   return tw_each<int>([](int lane) { return lane; });
 }
@@ -60,6 +78,12 @@ tw_inline tw_vector<T, Lanes> tw_load(const T* from) {
 template <class T, class X>
 tw_inline void tw_store(T* to, X x) {
   __builtin_memcpy(to, &x, sizeof x);
+}
+
+// Tells the compiler that the array holds some value, without writing one.
+template <class Array>
+tw_inline void tw_leave_unset(Array& array) {
+  asm("" : "=m"(array));
 }
 
 tw_inline void tw_prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
@@ -80,15 +104,34 @@ tw_inline auto tw_bitcast(X x) {
   }
 }
 
-// As C converts. Compilers do better if a vector changes its width in steps of two.
+// Small integers as 32-bit ones. GCC would take them half a vector at a time.
+template <class X>
+tw_inline tw_vector<int> tw_widen(X x) {
+#if defined(__AVX2__) && !defined(__clang__)
+  if constexpr (sizeof(tw_vector<int>) == tw_register_bytes) {
+    using Small = tw_element<X>;
+    tw_vector<int> wide;
+    if constexpr (__is_same(Small, signed char)) asm("vpmovsxbd %1, %0" : "=x"(wide) : "x"(x));
+    if constexpr (__is_same(Small, unsigned char)) asm("vpmovzxbd %1, %0" : "=x"(wide) : "x"(x));
+    if constexpr (__is_same(Small, short)) asm("vpmovsxwd %1, %0" : "=x"(wide) : "x"(x));
+    if constexpr (__is_same(Small, unsigned short)) asm("vpmovzxwd %1, %0" : "=x"(wide) : "x"(x));
+    return wide;
+  }
+#endif
+  return __builtin_convertvector(x, tw_vector<int>);
+}
+
+// As C converts. Compilers do better if a vector changes its width in small steps.
 template <class T, class X>
 tw_inline auto tw_convert(X x) {
   constexpr int from = sizeof(tw_element<X>), to = sizeof(T);
   if constexpr (!tw_is_vector<X>) {
     return T(x);
-  } else if constexpr ((from == 1 && to > 2) || (from == 4 && to == 1)) {
+  } else if constexpr (from < 4 && to >= 4) {
+    return tw_convert<T>(tw_widen(x));
+  } else if constexpr (from == 4 && to == 1) {
     return tw_convert<T>(__builtin_convertvector(x, tw_vector<short>));
-  } else if constexpr ((from == 2 && to > 4) || (from == 8 && to < 4)) {
+  } else if constexpr (from == 8 && to < 4) {
     return tw_convert<T>(__builtin_convertvector(x, tw_vector<int>));
   } else {
     return __builtin_convertvector(x, tw_vector<T>);
