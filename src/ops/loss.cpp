@@ -38,6 +38,6 @@ T::Expression relative_exp(const T::Operand& x, const T::Operand& peak) {
 T::Expression not_a_number() { return T::cast(std::numeric_limits<double>::quiet_NaN(), T::float32); }
 
 // A GPU's fast exp2 and log are good to a few ulps here, but its fast tanh has only eleven bits.
-T::Options program_options(const LossForm& form) { return {.fast_math = form.for_gpu && !form.capped}; }
+T::Options program_options(const LossForm& form) { return {.fast_math = !form.capped}; }
 
 }  // namespace tilewright::ops
