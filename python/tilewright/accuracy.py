@@ -12,7 +12,9 @@ import numpy as np
 from tilewright import arrays
 from tilewright.arrays import Array
 
-_CHUNK = 1 << 24  # elements compared at a time, in float64
+# Elements compared at a time, in float64. On the host they should stay in the cache.
+_DEVICE_CHUNK = 1 << 24
+_HOST_CHUNK = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,9 @@ class Tolerance:
 
         actual, expected, size = actual.reshape(-1), expected.reshape(-1), math.prod(shape)
         wrong, largest, first = 0, 0.0, 0
-        for start in range(0, size, _CHUNK):
-            mismatches, error = self._compare(actual[start : start + _CHUNK], expected[start : start + _CHUNK])
+        chunk = _HOST_CHUNK if arrays.is_on_host(actual) else _DEVICE_CHUNK
+        for start in range(0, size, chunk):
+            mismatches, error = self._compare(actual[start : start + chunk], expected[start : start + chunk])
             if not wrong and mismatches.any():
                 first = start + int((mismatches * 1).argmax())
             wrong += int(mismatches.sum())
