@@ -45,3 +45,16 @@ def test_cross_entropy(target, classes, dtype, offset):
     labels = np.array([0, 2, classes - 1])
     kernel, reference = example("cross_entropy", target, *logits.shape, dtype=np.dtype(dtype).name)
     assert_allclose(kernel(logits, labels), reference(logits, labels), rtol=1e-5, atol=1e-5)
+
+
+def test_softmax(target):
+    x = np.random.default_rng(0).standard_normal((3, 1000), np.float32) * 8
+    kernel, reference = example("softmax", target, *x.shape, block_rows=2)
+    assert_allclose(kernel(x), reference(x), rtol=1e-5)
+
+
+def test_rms_norm(target):
+    weight, *rows = np.random.default_rng(0).standard_normal((4, 1000), np.float32)
+    x = np.stack(rows)
+    kernel, reference = example("rms_norm", target, *x.shape, block_rows=2)
+    assert_allclose(kernel(x, weight), reference(x, weight), rtol=1e-5)

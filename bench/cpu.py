@@ -1,0 +1,144 @@
+"""The programs in examples/ on the CPU, beside PyTorch's own kernels on the same cores.
+
+python -m bench.cpu [gemm] [narrow] [attention] [rows] [loss] [cores] [compile]
+"""
+
+import argparse
+import functools
+import os
+import sys
+import time
+from unittest import mock
+
+import torch
+import torch.nn.functional as F
+from examples.attention import attention
+from examples.cross_entropy import cross_entropy
+from examples.gemm import gemm
+from examples.rms_norm import rms_norm
+from examples.softmax import softmax
+
+import tilewright
+from tilewright import ops
+from tilewright.profiler import Candidate, compare
+
+GPU_TILES = {"block_m": 128, "block_n": 128, "block_k": 32}
+TUNED_TILES = {
+    1024: {"block_m": 256, "block_n": 256, "block_k": 128},
+    2048: {"block_m": 256, "block_n": 256, "block_k": 128},
+    2000: {"block_m": 250, "block_n": 400, "block_k": 80},
+}
+
+# PyTorch's threads spin for a while after each of its calls, and the warm-up outlasts that.
+race = functools.partial(compare, warmup=50, rep=100, rounds=3, cache_size=0)
+
+
+def ours(factory, *arguments, **config):
+    return Candidate(factory(*arguments, **config), config)
+
+
+def gemm_suite():
+    for size, tiles in TUNED_TILES.items():
+        candidates = {"PyTorch": torch.mm, "tuned tiles": ours(gemm, size, size, size, "float32", **tiles)}
+        if size == 2048:
+            candidates["a GPU's tiles"] = ours(gemm, size, size, size, "float32", **GPU_TILES)
+        inputs = [torch.randn(size, size), torch.randn(size, size)]
+        yield race(candidates, inputs, torch.mm, title=f"float32 GEMM, {size}", flops=2 * size**3, rtol=1e-3, atol=1e-3)
+
+
+def narrow_suite(size=2048):
+    """Each type gets the same numbers, which all of them hold exactly."""
+    inputs = [torch.randint(-8, 9, (size, size)) / 8 for _ in range(2)]
+    candidates = {}
+    for dtype in ("float32", "float16", "bfloat16"):
+        kernel = gemm(size, size, size, dtype, **TUNED_TILES[size])
+        typed = [x.to(getattr(torch, dtype)) for x in inputs]
+        candidates[dtype] = Candidate(lambda *_, kernel=kernel, typed=typed: kernel(*typed), TUNED_TILES[size])
+    yield race(candidates, inputs, torch.mm, title=f"GEMM by type, {size}", flops=2 * size**3, rtol=2**-8, atol=0)
+
+
+def attention_suite(heads=8, length=2048, width=64):
+    candidates = {
+        "PyTorch": F.scaled_dot_product_attention,
+        "tilewright": ours(attention, 1, heads, length, width, dtype="float32"),
+    }
+    inputs = [torch.randn(1, heads, length, width) for _ in range(3)]
+    flops = 4 * heads * length**2 * width
+    yield race(candidates, inputs, candidates["PyTorch"], title="float32 attention", flops=flops, rtol=1e-4, atol=1e-5)
+
+
+def rows_suite(rows=16384, columns=4096):
+    x, weight = torch.randn(rows, columns), torch.randn(columns)
+    for title, peer, factory, inputs in [
+        ("Softmax, 256 MB", lambda x: x.softmax(1), softmax, [x]),
+        ("RMS norm, 256 MB", lambda x, weight: F.rms_norm(x, (columns,), weight, 1e-6), rms_norm, [x, weight]),
+    ]:
+        candidates = {"PyTorch": peer, "tilewright": ours(factory, rows, columns)}
+        yield race(candidates, inputs, peer, title=title, nbytes=2 * x.nbytes, rtol=1e-5, atol=1e-8)
+
+
+def loss_suite(rows=512, classes=129280):
+    peer = functools.partial(F.cross_entropy, reduction="none")
+    labels = torch.randint(classes, (rows,))
+    for dtype, rtol in [("float32", 1e-5), ("bfloat16", 2**-7)]:  # PyTorch's result has the type of the logits
+        logits = torch.randn(rows, classes).to(getattr(torch, dtype))
+        candidates = {
+            "PyTorch": peer,
+            "ops.cross_entropy_forward": ops.cross_entropy_forward,
+            "example": ours(cross_entropy, rows, classes, dtype, lanes=128, depth=32),
+            "reading only": Candidate(lambda logits, _: logits.view(torch.float32).sum(), check=False),
+        }
+        title = f"{dtype} cross entropy"
+        yield race(
+            candidates,
+            [logits, labels],
+            lambda x, y: peer(x.float(), y),
+            title=title,
+            nbytes=logits.nbytes,
+            rtol=rtol,
+            atol=0,
+        )
+
+
+def cores_suite(size=2048):
+    kernel = gemm(size, size, size, "float32", **TUNED_TILES[size])
+
+    def on(cores, a, b):
+        with mock.patch.dict(os.environ, OMP_NUM_THREADS=str(cores)):
+            return kernel(a, b)
+
+    candidates = {"one core": functools.partial(on, 1), "two cores": functools.partial(on, 2)}
+    inputs = [torch.randn(size, size), torch.randn(size, size)]
+    yield race(candidates, inputs, torch.mm, title="GEMM by cores", flops=2 * size**3, rtol=1e-3, atol=1e-3)
+
+
+def compile_suite(size=1536):
+    tilewright.disable_cache()
+    start = time.perf_counter()
+    gemm(size, size, size, "float32", **GPU_TILES).get_kernel_source()
+    print(f"Cold compile of the GEMM: {time.perf_counter() - start:.2f} s\n")
+    tilewright.enable_cache()
+    return []
+
+
+SUITES = {name.removesuffix("_suite"): suite for name, suite in globals().copy().items() if name.endswith("_suite")}
+
+
+def main(names=SUITES):
+    os.environ["TILEWRIGHT_DEVICE"] = "cpu"
+    torch.manual_seed(0)
+    all_right = True
+    for name in names:
+        for report in SUITES[name]():
+            print(report.table(), end="\n\n", flush=True)
+            all_right &= report.ok
+    return 0 if all_right else 1
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("suites", nargs="*", help="all of them by default")
+    chosen = parser.parse_args().suites or list(SUITES)
+    if unknown := set(chosen) - set(SUITES):
+        parser.error(f"no such suite: {', '.join(sorted(unknown))}")
+    sys.exit(main(chosen))
