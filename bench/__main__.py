@@ -1,9 +1,9 @@
 """Times tile programs beside their peers: on the GPU if there is one, and otherwise on the CPU."""
 
 import argparse
-import itertools
 import statistics
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -33,8 +33,10 @@ def on_gpu(groups: list[str]) -> Iterator[Report]:
 
 
 def summarise(reports: list[Report]) -> None:
-    for group, members in itertools.groupby(reports, lambda report: report.title.partition(":")[0]):
-        results = [result for report in members for result in report.results[1:] if result.speedup]
+    groups = defaultdict(list)
+    for report in reports:
+        groups[report.title.partition(":")[0]] += [result for result in report.results[1:] if result.speedup]
+    for group, results in groups.items():
         for name in dict.fromkeys(result.name for result in results):
             ratios = [result.speedup for result in results if result.name == name]
             mean = statistics.geometric_mean(ratios)

@@ -37,9 +37,10 @@ def grouped_gemm(groups, n, k, dtype="float16", block_m=128, block_n=256, block_
                     T.copy(A[first, step * block_k], a)
                     T.copy(B[group, step * block_k, column * block_n], b)
                     T.gemm(a, b, total)
-                for i, j in T.Parallel(block_m, block_n):
-                    if first + i < end:
-                        C[first + i, column * block_n + j] = total[i, j]
+                if first >= 0 and first + block_m <= end:
+                    T.copy(total, C[first, column * block_n])
+                else:
+                    T.copy(total[: end - first, :], C[first:end, column * block_n : (column + 1) * block_n])
 
     return grouped_gemm
 

@@ -206,17 +206,17 @@ class Scheduler {
     if (!std::equal(first.begin(), first.end(), second.begin(), second.end(), alike)) return false;
 
     const Location& where = statement->where;
-    Block rounds;
+    Await settled{Queue::Wgmma, 0};
     for (const Product& product : first) {
-      for (const Release& release : product.releases) rounds.push_back(stmt(Store{held(release.barriers), -1}, where));
+      for (const Release& release : product.releases) out.push_back(stmt(Store{held(release.barriers), -1}, where));
+      settled.settles.push_back(product.sums);
     }
+    // Otherwise the sums could get their first values on the path that skips the loop, which joins one with products
+    // in flight.
+    if (!first.empty() && !(loop.end - loop.begin).is(Op::Constant)) out.push_back(stmt(settled, where));
     loop.body = body;
-    rounds.push_back(stmt(loop, where));
+    out.push_back(stmt(loop, where));
     flight = second;
-    // If a path round the loop joined one with products in flight, ptxas would run them all one at a time.
-    const Expr runs = lowering_.facts.simplify(loop.begin < loop.end);
-    if (!is_constant(runs, 1)) await(flight, flight.size(), rounds, where);
-    append(out, when(runs, rounds, where));
     return true;
   }
 

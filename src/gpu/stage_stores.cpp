@@ -27,8 +27,7 @@ class Stager {
         result.push_back(statement);
       } else {
         if (statement->is<For>()) rounds_.push_back(statement->as<For>()->var);
-        result.push_back(
-            map_blocks(statement, [&](const Block& inner) { return run(inner, facts.inside(statement, inner)); }));
+        result.push_back(map_blocks(statement, [&](const Block& inner) { return descend(statement, inner, facts); }));
         if (statement->is<For>()) rounds_.pop_back();
       }
       facts.pass(statement);
@@ -37,12 +36,24 @@ class Stager {
   }
 
  private:
+  Block descend(const Stmt& statement, const Block& inner, const Facts& facts) {
+    const std::vector<analysis::Access> outer = excluded_;
+    if (const auto* branch = statement->as<If>(); branch && rounds_.empty()) {
+      const Block& other_arm = &inner == &branch->then_body ? branch->else_body : branch->then_body;
+      for (const analysis::Access& access : accesses_in(other_arm)) excluded_.push_back(access);
+    }
+    Block result = run(inner, facts.inside(statement, inner));
+    excluded_ = outer;
+    return result;
+  }
   // A bulk store is not ordered against the block's other accesses to its tensor, so there must be none that could
   // tell.
   bool is_alone(const Element& target, bool add) const {
-    const auto others = std::count_if(accesses_.begin(), accesses_.end(), [&](const analysis::Access& access) {
+    const auto clashes = [&](const analysis::Access& access) {
       return access.element.storage() == target.storage() && !(add && access.use == analysis::Use::Atomic);
-    });
+    };
+    const auto others = std::count_if(accesses_.begin(), accesses_.end(), clashes) -
+                        std::count_if(excluded_.begin(), excluded_.end(), clashes);
     const auto moves_on = [&](const Var& round) { return uses(offset_of(target), round); };
     const auto& parameters = lowering_.function->parameters;
     if (std::any_of(parameters.begin(), parameters.end(), [](const Parameter& p) { return p.may_alias; })) return false;
@@ -111,6 +122,7 @@ class Stager {
 
   Lowering& lowering_;
   std::vector<analysis::Access> accesses_;
+  std::vector<analysis::Access> excluded_;  // those in the other arms of the branches around here
   std::vector<Var> rounds_;
 };
 

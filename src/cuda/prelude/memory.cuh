@@ -31,6 +31,14 @@ tw_inline T tw_get(const unsigned* words, unsigned index) {
   }
 }
 
+// Left to itself, the compiler would compute each half of the word on its own.
+template <class T, class Word>
+tw_inline T tw_half_at(Word word, Word shift) {
+  const unsigned bits = word;
+  if (shift == 0 || shift == 16) return tw_get<T>(&bits, shift / 16);
+  return tw_bitcast<T>((unsigned short)tw_shift_right(word, shift));
+}
+
 template <class T>
 tw_inline void tw_set(unsigned* words, unsigned index, T value) {
   constexpr unsigned per_word = 4 / sizeof(T), mask = (1 << 8 * sizeof(T)) - 1;

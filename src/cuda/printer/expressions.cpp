@@ -26,6 +26,15 @@ bool has_narrow_instruction(const ir::Expr& expr) {
   return is_basic && bits(expr->type) == 16;
 }
 
+// The shift in a 16-bit float's `bitcast(cast(word >> n * 16))`, if the expression is that.
+ir::Expr half_of_word(const ir::Expr& expr) {
+  if (bits(expr->type) != 16 || !is_float(expr->type) || !expr[0].is(Op::Cast)) return {};
+  const ir::Expr& shift = expr[0][0];
+  const bool matches =
+      shift.is(Op::Shr) && bits(shift->type) == 32 && shift[1].is(Op::Mul) && ir::is_constant(shift[1][1], 16);
+  return matches ? shift : ir::Expr();
+}
+
 std::string math_function(Op op, bool is_double, bool fast) {
   const std::string_view suffix = is_double ? "" : "f";
   const std::string_view name = ir::info(op).name;
@@ -62,7 +71,10 @@ Code KernelPrinter::expression(const ir::Expr& expr) {
   switch (expr->op) {
     case Op::Constant: return constant(expr->value);
     case Op::Cast: return cast(expr[0], expr->type);
-    case Op::Bitcast: return bitcast(expression(expr[0]), expr[0]->type, expr->type);
+    case Op::Bitcast:
+      if (const ir::Expr shift = half_of_word(expr); shift.defined())
+        return call(concat("tw_half_at<", type_name(expr->type), '>'), {expression(shift[0]), expression(shift[1])});
+      return bitcast(expression(expr[0]), expr[0]->type, expr->type);
     case Op::Foreign: return foreign_call(expr->name, expr->operands, expr->type);
     case Op::Load:
       if (!is_packed(expr->element())) break;
