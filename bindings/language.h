@@ -22,6 +22,9 @@ struct BufferObject {
 void bind_language_types(nb::module_& module);
 
 std::optional<language::Value> as_value(nb::handle object);
+language::Value value_of(nb::handle object);
+bool is_tile(nb::handle object);  // a Buffer or a Region
+[[noreturn]] void refuse_as_number(nb::handle object);
 
 // None is an absent Value, where a signature says that it may be.
 struct MaybeValue : language::Value {};
@@ -87,6 +90,12 @@ void expose(nb::module_& module, const char* name, Result (*function)(Arguments.
       }
     }(std::index_sequence_for<Arguments...>());
   });
+}
+
+template <class Lambda>
+  requires std::is_class_v<Lambda>
+void expose(nb::module_& module, const char* name, Lambda lambda) {
+  expose(module, name, +lambda);
 }
 
 }  // namespace tilewright::bindings
