@@ -1,5 +1,7 @@
 #include "sim/grid.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
@@ -10,6 +12,7 @@
 #include <utility>
 
 #include "sim/reports.h"
+#include "support/function_ref.h"
 #include "support/text.h"
 
 namespace tilewright::sim {
@@ -19,6 +22,30 @@ using namespace std::chrono_literals;
 using Status = Block::Status;
 
 constexpr int64_t most_resident_blocks = 4224;  // an H100's 132 processors hold 32 each
+
+// A thread with stack enough for the deepest expression, each level of which holds a few values.
+class Worker {
+ public:
+  explicit Worker(FunctionRef<void()> job) : job_(job) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, size_t{64} << 20);
+    const auto start = [](void* self) -> void* {
+      static_cast<Worker*>(self)->job_();
+      return nullptr;
+    };
+    const int error = pthread_create(&thread_, &attributes, start, this);
+    pthread_attr_destroy(&attributes);
+    if (error != 0) throw TargetError("the simulator cannot start a thread");
+  }
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker() { pthread_join(thread_, nullptr); }
+
+ private:
+  FunctionRef<void()> job_;
+  pthread_t thread_{};
+};
 
 class Grid {
  public:
@@ -37,10 +64,11 @@ class Grid {
 
   void run() {
     {
-      std::vector<std::jthread> workers;
+      const auto job = [this] { work(); };
+      std::list<Worker> workers;
       try {
         const int64_t cores = std::max(1U, std::thread::hardware_concurrency());
-        for (int64_t i = 0; i < std::min(cores, count_); ++i) workers.emplace_back([this] { work(); });
+        for (int64_t i = 0; i < std::min(cores, count_); ++i) workers.emplace_back(job);
         supervise();
       } catch (...) {
         const std::lock_guard lock(mutex_);

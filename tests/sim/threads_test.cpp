@@ -226,6 +226,16 @@ TEST(SimMemory, CountsBankConflictsAndSectors) {
   EXPECT_EQ(costs, (decltype(costs){{1, 1, 32, 1}, {1, 0, 4, 4}, {3, 1, 1, 1}, {3, 0, 16, 4}}));
 }
 
+TEST(SimScalars, MayNestAsDeepAsTheLanguageAllows) {
+  Harness k(1);
+  const Expr one = k.let(cast(k.tx + 1, DType::Float32));
+  Expr sum = one;
+  for (int i = 1; i < 5000; ++i) sum = sum + one;
+  k.add(Print{{"", ""}, {sum}});
+  k.run();
+  EXPECT_EQ(Harness::output(), "5000.000000\n");
+}
+
 TEST(SimBuild, RefusesForeignCode) {
   Harness k(32);
   k.add(Call{"__nanosleep", {1}});
