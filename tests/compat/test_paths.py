@@ -7,7 +7,7 @@ from tilewright.compat import hardware
 from tilewright.compat.paths import PATHS
 
 
-@pytest.mark.parametrize("path", filter(None, PATHS))
+@pytest.mark.parametrize("path", [path for path in PATHS if path])
 def test_every_listed_name_resolves_to_something_real(path):
     module = importlib.import_module(f"tilewright.{path}")
     if isinstance(PATHS[path], str):
