@@ -164,6 +164,7 @@ void bind_memory(nb::module_& m) {
       .value("Fragment", ir::Memory::Fragment)
       .value("Local", ir::Memory::Local);
   expose(m, "allocate", allocate);
+  // NOLINTNEXTLINE(bugprone-unused-raii): constructing it registers the class
   nb::class_<VariableObject, Value>(m, "Variable",
                                     "What T.alloc_var gives. A name that is bound to it can be stored to.");
   expose(m, "alloc_var", [](Type type, Value initial) { return nb::cast(VariableObject{alloc_var(type, initial)}); });
