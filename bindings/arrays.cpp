@@ -181,6 +181,14 @@ class PyTorch final : public DLPack {
  public:
   using DLPack::DLPack;
 
+  void read(nb::handle tensor, TensorView& view, Owners& owners) const override {
+    DLPack::read(tensor, view, owners);
+    // The imaginary part of a conjugate is a strided view with a flag for its sign, of which DLPack says nothing.
+    const bool strided = view.strides.size() == 0 || view.strides[view.strides.size() - 1] != 1;
+    if (strided && nb::bool_(tensor.attr("is_neg")()))
+      throw ArgumentValueError("is negated lazily; pass .resolve_neg()");
+  }
+
   // Not the table's allocator, whose tensors can be neither resized nor recorded on another stream.
   nb::object allocate(nb::handle like, TensorView& wanted, void* /*stream*/) const override {
     const nb::tuple shape = stored_shape(wanted);

@@ -154,6 +154,10 @@ void bind_runtime(nb::module_& module) {
            [](const CompiledFunction& self, const nb::args& arguments) {
              return call(self, {PySequence_Fast_ITEMS(arguments.ptr()), arguments.size()});
            })
+      .def("__call__",
+           [](const CompiledFunction& self, const nb::args&, const nb::kwargs&) {
+             throw ArgumentTypeError(self.function().name + " is compiled, so it takes its arguments by position");
+           })
       .def_prop_ro("name", [](const CompiledFunction& self) { return self.function().name; })
       .def_prop_ro("target", [](const CompiledFunction& self) { return self.target().name(); })
       .def_prop_ro("out_idx", [](const CompiledFunction& self) { return self.function().outputs; })

@@ -203,9 +203,12 @@ class Binder {
   }
 
   void add_span(int index, const TensorView& view, bool written) {
+    for (size_t axis = 0; axis < view.shape.size(); ++axis) {
+      if (view.strides[axis] < 0 && view.shape[axis] > 1) refuse<ArgumentValueError>(index, "has a negative stride");
+    }
     const auto begin = reinterpret_cast<uintptr_t>(view.data);
     const int64_t bytes = view.spanned_bytes();
-    if (bytes <= 0) return;
+    if (bytes == 0) return;
     if (begin % vector_bytes != 0) call_.assumptions.aligned = false;
     call_.spans.push_back({index, begin, begin + bytes, written});
   }

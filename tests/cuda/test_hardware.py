@@ -52,6 +52,23 @@ def test_a_first_call_can_be_captured_and_outlives_its_kernel(torch):
         assert torch.equal(y, x.flip(0) * 2)
 
 
+def test_a_kernel_may_be_dropped_while_it_is_queued_or_a_graph_is_captured(torch):
+    x = torch.arange(1000.0, device="cuda")
+    first, second = (tilewright.compile(reverse.get_tir(x, 2)) for _ in range(2))
+    first(x, 2), second(x, 2), reverse(x, 2)
+    torch.cuda._sleep(200_000_000)
+    y = first(x, 3)
+    del first
+    assert torch.equal(y, x.flip(0) * 3)
+
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        del second
+        y = reverse(x, 4)
+    graph.replay()
+    assert torch.equal(y, x.flip(0) * 4)
+
+
 def test_device_arrays_events_and_graphs_need_no_pytorch():
     x = gpu.DeviceArray.from_numpy(np.arange(1000, dtype="float32"))
     np.testing.assert_array_equal(reverse(x, 2).numpy(), np.arange(1000)[::-1] * 2)

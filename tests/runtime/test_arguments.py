@@ -60,6 +60,11 @@ def test_a_wrong_argument_is_named_before_anything_runs(arguments, error, messag
     np.testing.assert_array_equal(A, ramp(3, 4))
 
 
+def test_keywords_are_refused():
+    with pytest.raises(TypeError, match="takes its arguments by position"):
+        add_rows()(A, ROW, C=A)
+
+
 def test_a_wrong_count_mentions_the_outputs():
     with pytest.raises(TypeError, match=r"add_rows\(A, row\) takes 2 arguments, not 3; it allocates and returns C"):
         add_rows(out_idx=-1)(A, ROW, A)
@@ -197,8 +202,11 @@ def test_a_pointer_takes_a_tensor(target):
             X[i] += 1
 
     x = ramp(5)
-    tilewright.compile(bump, target=target)(x, 4)
+    kernel = tilewright.compile(bump, target=target)
+    kernel(x, 4)
     assert x.tolist() == [1, 2, 3, 4, 4]
+    with pytest.raises(ValueError, match="p has a negative stride"):
+        kernel(x[::-1], 4)
 
 
 def test_four_bit_tensors_come_and_go_as_bytes(target):

@@ -77,6 +77,12 @@ def test_pytorch_tensors_with_no_memory_are_refused():
             split()(tensor)
 
 
+def test_a_lazily_negated_view_is_refused():
+    torch = pytest.importorskip("torch")
+    with pytest.raises(ValueError, match="X is negated lazily"):
+        split()(torch.ones(8, dtype=torch.complex64).conj().imag)
+
+
 @pytest.mark.parametrize("kind", [Foreign, Legacy])
 def test_any_dlpack_tensor(kind):
     x = np.arange(8, dtype="float32")

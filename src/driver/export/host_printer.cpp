@@ -31,6 +31,7 @@ std::string commented(std::string_view text) {
   std::string comment = "/* ";
   for (const char letter : text) {
     if (letter == '\n') {
+      if (comment.ends_with("\n   ")) comment.resize(comment.size() - 3);
       comment += "\n   ";
       continue;
     }
@@ -65,6 +66,7 @@ HostPrinter::HostPrinter(const runtime::Plan& plan, std::string name, bool takes
 }
 
 std::vector<HostPrinter::File> HostPrinter::files() {
+  line("#pragma GCC diagnostic ignored \"-Wunused-parameter\"");
   open(signature_ + " try");
   print_checks();
   Target target = print_launches();
