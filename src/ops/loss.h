@@ -47,12 +47,12 @@ struct BackwardForm : LossForm {
 Program make_program(const BackwardForm& form);
 
 // The columns of a row's statistics. With x for the logits and w for the classes' weights:
-enum Statistic : uint8_t {
-  Peak,    // max x, but at least the lowest finite float, so that subtracting it never gives a NaN
-  Sum,     // of exp(x - peak)
-  Gap,     // for smoothing, the sum of w * (peak - x); unlike the sum of w * x, it loses nothing to a common offset
-  Mass,    // for smoothing, the sum of w
-  Answer,  // x at the target, or zero if that is in another shard
+struct Statistic {
+  static constexpr int peak = 0;    // max x, but finite, so that subtracting it never gives a NaN
+  static constexpr int sum = 1;     // of exp(x - peak)
+  static constexpr int gap = 2;     // for smoothing, the sum of w * (peak - x), which loses nothing to a common offset
+  static constexpr int mass = 3;    // for smoothing, the sum of w
+  static constexpr int answer = 4;  // x at the target, or zero if that is in another part of the row
 };
 
 // Declares the common parameters, in this order, and knows what they mean.

@@ -69,15 +69,15 @@ class Backward : LossParameters {
     factors.spread(i) = upstream * smoothing / form.classes;
     // The gradient of the log-sum-exp, by every way that it is used.
     Value outer = factors.at_target(i);
-    if (form.smoothed) outer = outer + factors.spread(i) * statistics_(row, int{Mass});
+    if (form.smoothed) outer = outer + factors.spread(i) * statistics_(row, Statistic::mass);
     if (form.z_loss) {
-      const Value log_sum_exp = statistics_(row, int{Peak}) + T::log(statistics_(row, int{Sum}));
+      const Value log_sum_exp = statistics_(row, Statistic::peak) + T::log(statistics_(row, Statistic::sum));
       outer = outer + T::if_then_else(counts, weighted * 2 * z_loss * log_sum_exp, 0);
     }
     if (through_log_sum_exp_) outer = outer + log_sum_exp_gradient_(row);
 
-    factors.peak(i) = statistics_(row, int{Peak});
-    factors.scale(i) = outer / statistics_(row, int{Sum});
+    factors.peak(i) = statistics_(row, Statistic::peak);
+    factors.scale(i) = outer / statistics_(row, Statistic::sum);
     factors.target(i) = column_of(label);
     factors.live(i) = through_log_sum_exp_ ? Value(counts || log_sum_exp_gradient_(row) != 0) : counts;
   }

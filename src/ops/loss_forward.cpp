@@ -26,26 +26,40 @@ struct Tiling {
 };
 
 constexpr int64_t warp_size = 32;
-constexpr int64_t usual_threads = 256;
-constexpr int64_t most_threads = 1024;
+constexpr int64_t block_threads = 256;
 constexpr int64_t long_row_bytes = 16384;  // up to here a warp or less reads a row, and needs no barrier
-constexpr int64_t few_rows = 264;          // up to here, only the largest blocks keep enough loads in flight
-constexpr int64_t very_few_rows = 40;      // up to here, sharing rows between blocks pays for another launch
 
 bool has_long_rows(const LossForm& form) { return form.for_gpu && form.columns * bits(form.type) / 8 > long_row_bytes; }
 
-Tiling choose_tiling(const LossForm& form, int64_t threads) {
+Tiling choose_tiling(const LossForm& form) {
   // Rows that are not whole vectors cannot all start on one.
   const int64_t vector = 128 / bits(form.type);
   const int64_t width = form.for_gpu && form.columns % vector == 0 ? vector : 1;
   const int64_t per_lane = width == 1 ? 16 : 4 * width;
   if (!form.for_gpu) return {warp_size, 4, 16, std::min(per_lane, ceil_div(form.columns, 16)), 1};
   const auto wanted = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(ceil_div(form.columns, per_lane))));
-  const int64_t lanes = has_long_rows(form) ? threads : std::min(wanted, warp_size);
-  return {threads, threads / lanes, lanes, std::min(per_lane / width, ceil_div(form.columns, lanes * width)), width};
+  const int64_t lanes = has_long_rows(form) ? block_threads : std::min(wanted, warp_size);
+  const int64_t vectors = std::min(per_lane / width, ceil_div(form.columns, lanes * width));
+  return {block_threads, block_threads / lanes, lanes, vectors, width};
 }
 
-// The statistics but Answer, as fragments. Those for smoothing are left alone without it.
+// How many blocks share a row. A GPU stands half idle while its last blocks finish, so unless the rows are many, short
+// blocks repay the launch that merges them.
+Value parts_of_a_row(const LossForm& form, const Tiling& tiling, const Value& rows) {
+  if (!has_long_rows(form)) return 1;
+  const auto of_steps = [&](int64_t steps) {
+    return std::min<int64_t>(ceil_div(form.columns, steps * tiling.step()), 32);
+  };
+  return T::if_then_else(rows <= 32, of_steps(1),
+                         T::if_then_else(rows <= 512, of_steps(2), T::if_then_else(rows <= 6144, of_steps(4), 1)));
+}
+
+// What the gap gains when the peak rises. With nothing seen yet, the rise itself may overflow.
+T::Expression weighted_rise(const T::Operand& from, const T::Operand& to, const T::Operand& mass) {
+  return T::if_then_else(mass == 0, 0, (to - from) * mass);
+}
+
+// The statistics but the answer, as fragments. Those for smoothing are left alone without it.
 struct Running {
   Running(const T::Operands& shape, bool smoothed)
       : smoothed(smoothed),
@@ -64,7 +78,7 @@ struct Running {
 
   void raise_peak(const Value& i, const Value& lane, const Value& higher) const {
     sum(i, lane) *= relative_exp(peak(i, lane), higher);
-    if (smoothed) gap(i, lane) += T::if_then_else(mass(i, lane) == 0, 0, (higher - peak(i, lane)) * mass(i, lane));
+    if (smoothed) gap(i, lane) += weighted_rise(peak(i, lane), higher, mass(i, lane));
     peak(i, lane) = higher;
   }
 
@@ -89,21 +103,21 @@ struct Running {
 class Forward : LossParameters {
  public:
   explicit Forward(const ForwardForm& form) : LossParameters(form), form_(form) {
-    if (form.gives_loss && is_reduced())
-      block_sums_ = T::alloc_global("block_sums", {2, T::ceildiv(rows, tiling_.rows)}, T::float64);
+    if (!form.gives_loss || !is_reduced()) return;
+    block_sums_ = T::alloc_global("block_sums", {T::if_then_else(blocks_ == 1, 0, blocks_), 2}, T::float64);
   }
 
   void write() const {
     if (form_.from_shards) {
-      merge(gathered_, gathered_.shape(0));
-    } else if (!has_long_rows(form)) {
-      scan_whole_rows(tiling_);
+      merge(gathered_);
+    } else if (has_long_rows(form)) {
+      const Buffer partial =
+          T::alloc_global("partial", {T::if_then_else(parts_ > 1, parts_, 0), rows, statistics_per_row}, T::float32);
+      T::when(parts_ > 1, [&] { scan_in_parts(partial); }, [&] { scan_whole_rows(); });
     } else {
-      T::when(rows > few_rows, [&] { scan_whole_rows(tiling_); });
-      T::when(rows > very_few_rows && rows <= few_rows, [&] { scan_whole_rows(choose_tiling(form, most_threads)); });
-      scan_in_parts(rows <= very_few_rows);
+      scan_whole_rows();
     }
-    if (block_sums_) add_up();
+    if (block_sums_) T::when(blocks_ != 1, [&] { add_up(); });
   }
 
  private:
@@ -111,30 +125,26 @@ class Forward : LossParameters {
 
   bool is_reduced() const { return form.reduction != Reduction::None; }
 
-  void scan_whole_rows(const Tiling& tiling) const {
-    T::kernel(T::ceildiv(rows, tiling.rows), tiling.threads, [&](Value block) {
-      scan(tiling, block, 0, 1, [&](const Running& row, const Buffer& answer) { finish(block, row, answer); });
+  void scan_whole_rows() const {
+    T::kernel(T::ceildiv(rows, tiling_.rows), tiling_.threads, [&](Value block) {
+      scan(block, 0, 1, [&](const Running& row, const Buffer& answer) { finish(block, row, answer); });
     });
   }
 
-  void scan_in_parts(const Value& wanted) const {
-    const int64_t most_parts = std::min(warp_size, ceil_div(form.columns, tiling_.step()));
-    const Value parts = T::clamp(2 * few_rows / T::max(rows, 1), 1, most_parts);
-    const Buffer partial =
-        T::alloc_global("partial", {T::if_then_else(wanted, parts, 0), rows, statistics_per_row}, T::float32);
-    T::when(wanted, [&] {
-      T::kernel({rows, parts}, tiling_.threads, [&](Value block, Value part) {
-        scan(tiling_, block, part, parts, [&](const Running& row, const Buffer& answer) {
-          const auto place = [&](int statistic) { return partial(part, block, statistic); };
-          T::parallel(1, [&](Value i) { save(row, i, T::if_then_else(part == 0, answer(i), 0), place); });
+  void scan_in_parts(const Buffer& partial) const {
+    T::kernel({rows, parts_}, tiling_.threads, [&](Value block, Value part) {
+      scan(block, part, parts_, [&](const Running& row, const Buffer& answer) {
+        T::parallel(1, [&](Value i) {
+          save(row, i, answer(i), [&](int statistic) { return partial(part, block, statistic); });
         });
       });
-      merge(partial, parts);
     });
+    merge(partial);
   }
 
   // Reads steps part, part + parts, ... of the block's rows.
-  void scan(const Tiling& tiling, const Value& block, const Value& part, const Value& parts, Then then) const {
+  void scan(const Value& block, const Value& part, const Value& parts, Then then) const {
+    const Tiling& tiling = tiling_;
     const Value first_row("first_row", block * tiling.rows);
     T::assume(first_row < rows);
     const Buffer label = T::alloc_fragment("label", tiling.rows, T::int64);
@@ -152,7 +162,9 @@ class Forward : LossParameters {
     }
 
     const Buffer answer = T::alloc_fragment("answer", tiling.rows, T::float32);
-    T::parallel(tiling.rows, [&](Value i) { answer(i) = capped(logits(first_row + i, column_of(label(i)))); });
+    T::parallel(tiling.rows, [&](Value i) {
+      answer(i) = T::if_then_else(part == 0, capped(logits(first_row + i, column_of(label(i)))), 0);
+    });
     then(lanes.merge_lanes(), answer);
   }
 
@@ -190,39 +202,47 @@ class Forward : LossParameters {
     });
   }
 
-  // `partial` is [part, row, statistic].
-  void merge(const Buffer& partial, const Value& parts) const {
-    const int64_t lanes = tiling_.rows == 1 ? warp_size : 1;
-    T::kernel(T::ceildiv(rows, tiling_.rows), std::max(tiling_.rows, warp_size), [&](Value block) {
-      const Running running({tiling_.rows, lanes}, form.smoothed);
+  // `partial` is [part, row, statistic]. Several parts are read at once, since their latency is all that this costs.
+  void merge(const Buffer& partial) const {
+    constexpr int64_t at_once = 8;
+    T::kernel(T::ceildiv(rows, block_threads), block_threads, [&](Value block) {
+      T::annotate_min_blocks_per_sm(1);
+      const Running running({block_threads, 1}, form.smoothed);
       running.start();
-      const Buffer answers = T::alloc_fragment("answers", {tiling_.rows, lanes}, T::float32);
-      T::clear(answers);
-      T::parallel({tiling_.rows, lanes}, [&](Value i, Value lane) {
-        T::serial({lane, parts, lanes}, [&](Value part) {
-          const auto read = [&](int statistic) { return partial(part, block * tiling_.rows + i, statistic); };
-          const Value peak("part_peak", read(Peak));
-          const Value top("top", T::max(running.peak(i, lane), peak));
+      const Buffer answer = T::alloc_fragment("answer", block_threads, T::float32);
+      T::clear(answer);
+      T::serial({0, partial.shape(0), at_once}, [&](Value first) {
+        T::parallel({block_threads, 1}, [&](Value i, Value lane) {
+          const Buffer part = T::alloc_local("part", {at_once, statistics_per_row}, T::float32);
+          T::unroll(at_once, [&](Value k) {
+            for (int statistic = 0; statistic < statistics_per_row; ++statistic) {
+              part(k, statistic) = partial(first + k, block * block_threads + i, statistic);
+            }
+            T::when(first + k >= partial.shape(0), [&] { part(k, Statistic::peak) = T::min_value(T::float32); });
+          });
+          const T::Element top = T::alloc_var("top", T::float32, running.peak(i, lane));
+          T::unroll(at_once, [&](Value k) { top = T::max(top, part(k, Statistic::peak)); });
           running.raise_peak(i, lane, top);
-          running.sum(i, lane) += read(Sum) * relative_exp(peak, top);
-          answers(i, lane) += read(Answer);
-          if (!form.smoothed) return;
-          running.gap(i, lane) += read(Gap) + T::if_then_else(read(Mass) == 0, 0, (top - peak) * read(Mass));
-          running.mass(i, lane) += read(Mass);
+          T::unroll(at_once, [&](Value k) {
+            running.sum(i, lane) += part(k, Statistic::sum) * relative_exp(part(k, Statistic::peak), top);
+            answer(i) += part(k, Statistic::answer);
+            if (!form.smoothed) return;
+            running.gap(i, lane) +=
+                part(k, Statistic::gap) + weighted_rise(part(k, Statistic::peak), top, part(k, Statistic::mass));
+            running.mass(i, lane) += part(k, Statistic::mass);
+          });
         });
       });
-      const Buffer answer = T::alloc_fragment("answer", tiling_.rows, T::float32);
-      T::reduce_sum(answers, answer);
       finish(block, running.merge_lanes(), answer);
     });
   }
 
   void save(const Running& row, const Value& i, const Value& answer, FunctionRef<T::Element(int)> place) const {
-    place(Peak) = row.peak(i);
-    place(Sum) = row.sum(i);
-    place(Gap) = form.smoothed ? T::Operand(row.gap(i)) : 0;
-    place(Mass) = form.smoothed ? T::Operand(row.mass(i)) : 0;
-    place(Answer) = answer;
+    place(Statistic::peak) = row.peak(i);
+    place(Statistic::sum) = row.sum(i);
+    place(Statistic::gap) = form.smoothed ? T::Operand(row.gap(i)) : 0;
+    place(Statistic::mass) = form.smoothed ? T::Operand(row.mass(i)) : 0;
+    place(Statistic::answer) = answer;
   }
 
   // In float64, since a row's loss may overflow float32 when the mean does not.
@@ -257,9 +277,17 @@ class Forward : LossParameters {
     const Buffer term = total_of(terms);
     const Buffer weight = total_of(weights);
     T::parallel(1, [&](Value i) {
-      (*block_sums_)(0, block) = term(i);
-      (*block_sums_)(1, block) = weight(i);
+      const auto pass_on = [&] {
+        (*block_sums_)(block, 0) = term(i);
+        (*block_sums_)(block, 1) = weight(i);
+      };
+      T::when(blocks_ == 1, [&] { give_total(term(i), weight(i)); }, pass_on);
     });
+  }
+
+  void give_total(const Value& sum, const Value& weight) const {
+    loss_() = form.reduction == Reduction::Mean ? Value(sum / weight) : sum;
+    if (form_.gives_total_weight) total_weight_() = weight;
   }
 
   static Buffer total_of(const Buffer& terms) {
@@ -269,29 +297,37 @@ class Forward : LossParameters {
   }
 
   void add_up() const {
-    constexpr int64_t step = 4096;
-    T::kernel(1, form.for_gpu ? 512 : warp_size, [&](Value /*block*/) {
-      const Buffer terms = T::alloc_fragment("terms", step, T::float64);
-      const Buffer weights = T::alloc_fragment("weights", step, T::float64);
+    constexpr int64_t at_once = 16;
+    T::kernel(1, block_threads, [&](Value /*block*/) {
+      T::annotate_min_blocks_per_sm(1);  // or the loads would be made a few at a time, to save registers
+      const Buffer terms = T::alloc_fragment("terms", block_threads, T::float64);
+      const Buffer weights = T::alloc_fragment("weights", block_threads, T::float64);
       T::clear(terms);
       T::clear(weights);
-      T::serial({0, block_sums_->shape(1), step}, [&](Value start) {
-        T::parallel(step, [&](Value i) {
-          terms(i) += (*block_sums_)(0, start + i);
-          weights(i) += (*block_sums_)(1, start + i);
+      T::serial({0, blocks_, at_once * block_threads}, [&](Value first) {
+        T::parallel(block_threads, [&](Value i) {
+          const Buffer sums = T::alloc_local("sums", {at_once, 2}, T::float64);
+          T::unroll(at_once, [&](Value k) {
+            T::vectorized(2, [&](Value e) { sums(k, e) = (*block_sums_)(first + k * block_threads + i, e); });
+          });
+          T::unroll(at_once, [&](Value k) {
+            terms(i) += sums(k, 0);
+            weights(i) += sums(k, 1);
+          });
         });
       });
       const Buffer term = total_of(terms);
       const Buffer weight = total_of(weights);
-      T::parallel(1, [&](Value i) {
-        loss_() = form.reduction == Reduction::Mean ? T::Operand(term(i) / weight(i)) : term(i);
-        if (form_.gives_total_weight) total_weight_() = weight(i);
-      });
+      T::parallel(1, [&](Value i) { give_total(term(i), weight(i)); });
     });
   }
 
   const ForwardForm& form_;
-  const Tiling tiling_ = form_.from_shards ? Tiling{128, 128} : choose_tiling(form, usual_threads);
+  const Tiling tiling_ = choose_tiling(form);
+  const Value parts_ = parts_of_a_row(form, tiling_, rows);
+  // Those that finish rows. If there is just one, it finishes a reduced loss as well.
+  const Value blocks_ =
+      T::if_then_else(form_.from_shards || parts_ > 1, T::ceildiv(rows, block_threads), T::ceildiv(rows, tiling_.rows));
   const Buffer gathered_ =
       T::tensor("gathered", {form_.from_shards ? T::dynamic("shards") : 1, rows, statistics_per_row}, T::float32);
   const Buffer statistics_ = T::tensor("statistics", {rows, statistics_per_row}, T::float32);

@@ -8,14 +8,15 @@ from tilewright.ops import cross_entropy_forward
 from .reference import assert_close, cross_entropy, random_case
 
 
-# On a GPU: a thread, a few lanes, and a warp to a row; then rows shared by blocks, large blocks, and usual ones.
+# On a GPU: a thread, a few lanes, and a warp to a row; then long rows, in parts and whole.
 @pytest.mark.parametrize(
     ("classes", "row_counts", "dtype", "reduction"),
     [
         (1, [3], torch.float16, "none"),
         (33, [0, 1, 257], torch.float32, "mean"),
         (2056, [9], torch.bfloat16, "sum"),
-        (4100, [2, 41, 265], torch.float32, "mean"),
+        (4100, [2, 41], torch.float32, "mean"),
+        (36868, [1, 33], torch.float32, "sum"),
         (8201, [3], torch.float16, "none"),
     ],
 )
@@ -28,6 +29,13 @@ def test_every_route(classes, row_counts, dtype, reduction, device):
         assert torch.equal(
             loss.view(torch.int32), cross_entropy_forward(logits, targets, reduction=reduction).view(torch.int32)
         )
+
+
+def test_many_rows(device):
+    """Their sums take a kernel of their own, and on a GPU so do their parts."""
+    for rows, classes in [(33000, 33), (260, 8196)]:
+        logits, targets = random_case(rows, classes, device=device)
+        assert_close(cross_entropy_forward(logits, targets, reduction="mean"), cross_entropy(logits, targets)[0])
 
 
 def test_rows_with_gaps_at_an_odd_address(device):

@@ -57,6 +57,8 @@ void kernel(const Operands& grid, const Operands& threads, const detail::Body& b
 Value thread_index(int axis = 0, Here here = Here::current());
 // A hint: start the blocks in strips this many wide, so that neighbours share their operands in the cache.
 void use_swizzle(int panel_size, Here here = Here::current());
+// A hint: leave registers for this many blocks on each multiprocessor, and use the rest.
+void annotate_min_blocks_per_sm(int blocks, Here here = Here::current());
 
 // The block shares out the iterations, and each takes effect once. The body takes one index for each extent.
 void parallel(const Operands& extents, const detail::Body& body);

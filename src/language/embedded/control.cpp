@@ -66,6 +66,12 @@ void use_swizzle(int panel_size, Here here) {
   language::builder().kernel().swizzle_panel = panel_size;
 }
 
+void annotate_min_blocks_per_sm(int blocks, Here here) {
+  at(here);
+  if (blocks < 1) language::refuse("a multiprocessor holds at least one block, not ", blocks);
+  language::builder().kernel().min_blocks_per_processor = blocks;
+}
+
 void parallel(const Operands& extents, const Body& body) { record(language::begin_parallel(take(extents)), body); }
 
 void serial(const Operands& range, const Body& body) { counted_loop(range, ir::LoopKind::Serial, 0, body); }
