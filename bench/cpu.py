@@ -12,21 +12,21 @@ from unittest import mock
 
 import torch
 import torch.nn.functional as F
+
+import tilewright
 from examples.attention import attention
 from examples.cross_entropy import cross_entropy
 from examples.gemm import gemm
 from examples.rms_norm import rms_norm
 from examples.softmax import softmax
-
-import tilewright
 from tilewright import ops
 from tilewright.profiler import Candidate, compare
 
 GPU_TILES = {"block_m": 128, "block_n": 128, "block_k": 32}
 TUNED_TILES = {
-    1024: {"block_m": 256, "block_n": 256, "block_k": 128},
-    2048: {"block_m": 256, "block_n": 256, "block_k": 128},
-    2000: {"block_m": 250, "block_n": 400, "block_k": 80},
+    1024: {"block_m": 256, "block_n": 256, "block_k": 64},
+    2048: {"block_m": 512, "block_n": 512, "block_k": 64},
+    2000: {"block_m": 500, "block_n": 400, "block_k": 80},
 }
 
 # PyTorch's threads spin for a while after each of its calls, and the warm-up outlasts that.

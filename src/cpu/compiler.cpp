@@ -1,5 +1,6 @@
 #include "cpu/compiler.h"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 #include <sstream>
@@ -38,19 +39,20 @@ ProcessResult run(Command command, const Command& more) {
   return run_process(command, [] { runtime::check_interrupt(); });
 }
 
-// Flags in the setting come last, so that they win.
+// The setting's own flags go after ours, so that they win.
 Compiler probe(const std::string& setting) {
-  Command command = {"-fPIC", "-w"};
-  command.insert(command.end(), std::begin(speed_flags), std::end(speed_flags));
-  command.insert(command.end(), std::begin(required_flags), std::end(required_flags));
+  Command command;
   std::istringstream words(setting);
-  Command program;
-  for (std::string word; words >> word;) (word.starts_with('-') ? command : program).push_back(word);
-  command.insert(command.begin(), program.begin(), program.end());
+  for (std::string word; words >> word;) command.push_back(word);
+  Command ours = {"-fPIC", "-w"};
+  ours.insert(ours.end(), std::begin(speed_flags), std::end(speed_flags));
+  ours.insert(ours.end(), std::begin(required_flags), std::end(required_flags));
+  const auto is_flag = [](const std::string& word) { return word.starts_with('-'); };
+  command.insert(std::find_if(command.begin(), command.end(), is_flag), ours.begin(), ours.end());
+
   const ProcessResult macros = run(command, {"-x", "c++", "-dM", "-E", "/dev/null"});
-  if (macros.status != 0)
-    throw TargetError(concat(setting, " cannot compile C++20 for this processor: ", macros.output));
-  return {command, macros.output};
+  if (macros.status == 0) return {command, macros.output};
+  throw TargetError(concat(setting, " cannot compile C++20 for this processor: ", macros.output));
 }
 
 Compiler find_compiler(const std::optional<std::string>& setting) {
@@ -81,6 +83,15 @@ Compiler compiler() {
   return found[setting] = std::move(compiler);
 }
 
+runtime::Artifact build_library(const Command& command, const std::string& source) {
+  const TemporaryFolder folder;
+  write_file(folder / "kernel.cpp", source);
+  const ProcessResult result = run(command, {"-shared", "-pipe", folder / "kernel.cpp", "-o", folder / "kernel.so"});
+  const std::optional<std::string> library = read_file(folder / "kernel.so");
+  if (result.status == 0 && library) return {*library, result.output};
+  throw TargetError(concat(command.front(), " failed to compile a kernel:\n", result.output.substr(0, 4000)));
+}
+
 }  // namespace
 
 std::string describe_compiler() {
@@ -101,19 +112,7 @@ int native_lanes() {
 SharedLibrary compile(const std::string& source) {
   const Compiler chosen = compiler();
   const std::string key = concat("cpu\n", join(chosen.command, " "), '\n', chosen.identity, source);
-  return SharedLibrary::from_bytes(
-      runtime::cached(key, [&] {
-        const TemporaryFolder folder;
-        write_file(folder / "kernel.cpp", source);
-        const ProcessResult result = run(chosen.command, {"-shared", "-nostdlib", "-pipe", folder / "kernel.cpp", "-lm",
-                                                          "-lc", "-lgcc", "-o", folder / "kernel.so"});
-        const std::optional<std::string> library = read_file(folder / "kernel.so");
-        if (result.status != 0 || !library) {
-          throw TargetError(
-              concat(chosen.command.front(), " failed to compile a kernel:\n", result.output.substr(0, 4000)));
-        }
-        return runtime::Artifact{*library, result.output};
-      }).code);
+  return SharedLibrary::from_bytes(runtime::cached(key, [&] { return build_library(chosen.command, source); }).code);
 }
 
 }  // namespace tilewright::cpu

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "cpu/lockstep.h"
 #include "cpu/loops.h"

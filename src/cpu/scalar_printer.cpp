@@ -1,5 +1,6 @@
 #include "cpu/scalar_printer.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "cpu/passes.h"

@@ -43,13 +43,16 @@ class Pool {
  private:
   void grow(int helpers) {
     try {
-      for (; threads_ < helpers; ++threads_) std::thread([this] { serve(); }).detach();
+      for (; threads_ < helpers; ++threads_) {
+        std::thread helper([this] { serve(); });
+        pthread_setname_np(helper.native_handle(), "tilewright");
+        helper.detach();
+      }
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer helpers only take longer
     }
   }
 
   void serve() {
-    pthread_setname_np(pthread_self(), "tilewright");
     cpu_set_t own = allowed_cores();
     std::unique_lock lock(mutex_);
     while (true) {

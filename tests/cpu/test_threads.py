@@ -114,6 +114,25 @@ def test_scopes_share_tile_operations_among_their_own_threads():
     assert_array_equal(run(program), [32 + np.arange(96) % 64, np.repeat([100, 2, 1], 32)])
 
 
+def test_threads_leave_a_loop_and_the_kernel_at_different_times():
+    @T.prim_func
+    def program(Out: T.Tensor((64,), "int32")):
+        with T.Kernel(1, threads=64):
+            tx = T.get_thread_binding()
+            left = T.alloc_var("int32", tx % 5)
+            Out[tx] = 0
+            if tx >= 32:
+                T.sync_threads()
+                if tx >= 60:
+                    T.thread_return()
+            while left > 0:
+                Out[tx] += T.cast(T.popcount(T.activemask()), "int32")
+                left -= 1
+
+    rounds = np.where(np.arange(64) < 60, np.arange(64) % 5, 0).reshape(2, 32)
+    assert_array_equal(run(program), np.minimum(rounds[:, :, None], rounds[:, None, :]).sum(2).ravel())
+
+
 def test_each_thread_has_its_own_local_through_any_view():
     @T.prim_func
     def program(Out: T.Tensor((32, 4), "uint8")):
