@@ -129,7 +129,8 @@ def expected(dtype, count):
             results[name] = reference(*map(exact, given))
         else:
             numbers = map(reference, *((x.astype(np.int8) if dtype == "int4" else x).tolist() for x in given))
-            results[name] = from_bits(np.array([n % 2 ** width(dtype) for n in numbers], np.uint64), dtype)
+            result = "int32" if name == "clz" else dtype
+            results[name] = from_bits(np.array([n % 2 ** width(result) for n in numbers], np.uint64), result)
     return results
 
 

@@ -23,9 +23,9 @@ def test_opcheck():
 
 def step(logits, targets, hidden, projection, bias):
     loss = ops.cross_entropy(logits * 1, targets, overwrite_logits=True)
-    return loss + ops.linear_cross_entropy(hidden, projection, targets, linear_bias=bias), ops.cross_entropy_forward(
-        logits, targets
-    )
+    # In float32, since Inductor would fuse a rounding to bfloat16 away.
+    loss = loss + ops.linear_cross_entropy(hidden, projection, targets, linear_bias=bias, out_dtype=torch.float32)
+    return loss, ops.cross_entropy_forward(logits, targets)
 
 
 def results(function, logits, targets, *layer):
