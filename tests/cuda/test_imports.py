@@ -1,4 +1,4 @@
-"""The user's own CUDA source, which takes the usual types for granted."""
+"""The user's own names, and their CUDA source, which takes the usual types for granted."""
 
 import numpy as np
 import pytest
@@ -47,3 +47,14 @@ def test_values_reach_the_source():
     x = np.arange(32, dtype=np.float16)
     tilewright.compile(odd, target="cuda")(x)
     assert x.tolist() == list(range(1, 64, 2))
+
+
+def test_names_that_cuda_has_taken_still_compile():
+    @T.prim_func
+    def main(STD: T.Tensor(32, "float32"), threadIdx: T.Tensor(32, "float32"), größe: T.Tensor(32, "float32")):
+        with T.Kernel(1, threads=32):
+            for register in T.Parallel(32):
+                expf = T.exp(STD[register])
+                größe[register] = T.exp(expf) + threadIdx[register]
+
+    assert "STD_1[" in tilewright.compile(main, target="cuda").get_kernel_source()

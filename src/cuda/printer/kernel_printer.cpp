@@ -17,9 +17,10 @@ using ir::Op;
 
 namespace {
 
+// What kernels use, and the macros of NVRTC that a program might happen on.
 constexpr std::string_view built_in_names =
     "threadIdx blockIdx blockDim gridDim warpSize uint2 uint4 atomicAdd atomicAnd atomicMax atomicMin atomicOr "
-    "atomicXor";
+    "atomicXor NOMINMAX STD THROWBADALLOC";
 
 int bytes_per_element(DType type) { return std::max(bits(type) / 8, 1); }
 
