@@ -2,12 +2,14 @@
 
 import argparse
 import collections
+import contextlib
 import multiprocessing
 import re
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+import traceback
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from .generator import generate
 from .shrink import shrink
 from .trial import failure_of
 
+PROGRESS_SECONDS = 20
 CRASH = "a crash or a hang"
 
 
@@ -43,6 +46,71 @@ def kind_of(failure):
     return failure and re.sub(r"random_\w+|\[.*?\]|\b\w*\d\w*", "_", failure.splitlines()[0])[:120]
 
 
+class Campaign:
+    def __init__(self, options):
+        self.options = options
+        self.names = iter(options.files or range(options.first, options.first + options.count))
+        self.worker = Worker()
+        self.stopped = False
+        self.passed = []
+        self.failed = []  # the kind of each failure
+        self.running = {}  # the target of each program, and since when
+
+    def failure_of(self, source, target):
+        failure = self.worker.failure_of(source, target)
+        if self.stopped:
+            raise CancelledError
+        return failure
+
+    def work(self):
+        for name in self.names:
+            source = name.read_text() if self.options.files else self.worker.call(generate, name)
+            for target in self.options.targets.split(","):
+                self.running[name] = target, time.monotonic()
+                failure = self.failure_of(source, target)
+                del self.running[name]
+                if failure:
+                    self.fail(name, source, target, failure)
+                    break
+            else:
+                self.passed.append(name)
+
+    def fail(self, name, source, target, failure):
+        print(f"{name} on {target}: {failure if self.options.files else failure.splitlines()[0]}", flush=True)
+        kind = kind_of(failure)
+        self.failed.append(kind)
+        if self.options.files or self.failed.count(kind) > self.options.shrink:
+            return
+        small = shrink(source, lambda text: kind_of(self.failure_of(text, target)) == kind)
+        comment = f"{target}: {self.failure_of(small, target)}".splitlines()[:12]
+        self.options.out.mkdir(parents=True, exist_ok=True)
+        (self.options.out / f"seed_{name}.txt").write_text(small + "".join(f"# {line}\n" for line in comment))
+
+    def tally(self):
+        return f"{len(self.failed)} failures in {len(self.passed) + len(self.failed)} programs"
+
+    def run(self):
+        """Returns whether all went well."""
+        deadline = time.monotonic() + self.options.seconds
+        threads = ThreadPoolExecutor(self.options.jobs)
+        jobs = [threads.submit(self.work) for _ in range(self.options.jobs)]
+        with contextlib.suppress(KeyboardInterrupt):
+            while (
+                wait(jobs, min(PROGRESS_SECONDS, deadline - time.monotonic())).not_done and time.monotonic() < deadline
+            ):
+                print(f"so far {self.tally()}", flush=True)
+        errors = [job.exception() for job in jobs if job.done() and job.exception()]
+        self.stopped = True
+        print(self.tally())
+        for kind, count in collections.Counter(self.failed).most_common():
+            print(f"{count:6} {kind}")
+        for name, (target, start) in self.running.copy().items():
+            print(f"{name} was still running on {target}, after {time.monotonic() - start:.1f} s")
+        for error in errors:
+            traceback.print_exception(error)
+        return not self.failed and not errors
+
+
 def main():
     parser = argparse.ArgumentParser("python -m tests.fuzz", description=__doc__)
     parser.add_argument("files", nargs="*", type=Path, help="check these programs instead of new ones")
@@ -52,38 +120,13 @@ def main():
     parser.add_argument("--shrink", type=int, default=2, metavar="N", help="shrink and keep N failures of each kind")
     parser.add_argument("--out", type=Path, default=Path("build/finds"), help="the folder for them")
     parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("--seconds", type=float, default=float("inf"), help="start no program after this long")
-    options = parser.parse_args()
-
-    worker, kinds, deadline = Worker(), collections.Counter(), time.monotonic() + options.seconds
-
-    def keep(seed, source, target, kind):
-        small = shrink(source, lambda text: kind_of(worker.failure_of(text, target)) == kind)
-        comment = f"{target}: {worker.failure_of(small, target)}".splitlines()[:12]
-        options.out.mkdir(parents=True, exist_ok=True)
-        (options.out / f"seed_{seed}.txt").write_text(small + "".join(f"# {line}\n" for line in comment))
-
-    def examine(name):
-        """Whether there was time for it."""
-        if time.monotonic() > deadline:
-            return False
-        source = name.read_text() if options.files else worker.call(generate, name)
-        for target in options.targets.split(","):
-            if failure := worker.failure_of(source, target):
-                print(f"{name} on {target}: {failure if options.files else failure.splitlines()[0]}", flush=True)
-                kinds[kind_of(failure)] += 1
-                if not options.files and kinds[kind_of(failure)] <= options.shrink:
-                    keep(name, source, target, kind_of(failure))
-                break
-        return True
-
-    with ThreadPoolExecutor(options.jobs) as threads:
-        examined = sum(threads.map(examine, options.files or range(options.first, options.first + options.count)))
-    print(f"{kinds.total()} failures in {examined} programs")
-    for kind, count in kinds.most_common():
-        print(f"{count:6} {kind}")
-    return bool(kinds)
+    parser.add_argument("--seconds", type=float, default=float("inf"), help="stop after this long")
+    succeeded = Campaign(parser.parse_args()).run()
+    sys.stdout.flush()
+    for process in multiprocessing.active_children():
+        process.kill()
+    sys.exit(0 if succeeded else 1)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
