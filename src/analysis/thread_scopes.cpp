@@ -21,6 +21,28 @@ bool needs_whole_warps(const Stmt& statement) {
   return is_tile_operation(statement) || (barrier && barrier->kind == Barrier::Kind::Scope);
 }
 
+// Whether threads may pass data to each other through shared memory within this block, and so need a barrier in it.
+bool exchanges_data(const Block& block) {
+  std::vector<Access> accesses;
+  walk(block, [&](const Stmt& statement) {
+    for_each_access(statement, [&](const Access& access) {
+      if (access.element.buffer->memory() == Memory::Shared) accesses.push_back(access);
+    });
+  });
+  return std::any_of(accesses.begin(), accesses.end(), [&](const Access& write) {
+    return write.writes() && std::any_of(accesses.begin(), accesses.end(), [&](const Access& other) {
+             const bool both_atomic = write.use == Use::Atomic && other.use == Use::Atomic;
+             return other.element.storage() == write.element.storage() && other.reads() && !both_atomic &&
+                    &other != &write;
+           });
+  });
+}
+
+bool needs_scope(const If& branch) {
+  return contains(branch.then_body, needs_whole_warps) || contains(branch.else_body, needs_whole_warps) ||
+         exchanges_data(branch.then_body) || exchanges_data(branch.else_body);
+}
+
 void conjuncts(const Expr& condition, Exprs& parts) {
   if (!condition.is(Op::And)) return parts.push_back(condition);
   conjuncts(condition[0], parts);
@@ -37,7 +59,7 @@ class ScopeFinder {
       if (const auto* let = statement->as<Let>(); let && !let->value->reads && uniformity_.varies(let->value)) {
         if (Expr value = substitute(let->value, definitions_); value->size < 1000) definitions_[let->var] = value;
       }
-      if (statement->is<If>() && uniformity_.diverges(statement) && contains({statement}, needs_whole_warps)) {
+      if (statement->is<If>() && uniformity_.diverges(statement) && needs_scope(*statement->as<If>())) {
         if (const std::optional<Block> scopes = split(*statement->as<If>(), scope, statement->where)) {
           append(result, *scopes);
           continue;

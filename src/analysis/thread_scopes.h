@@ -1,4 +1,4 @@
-// Turns a branch on the thread index that holds tile operations or barriers into thread scopes.
+// Turns a branch on the thread index into thread scopes, if it holds tile operations or needs barriers.
 //
 //   if tx < 128: T.copy(...) else: T.gemm(...)   =>   threads [0, 128): ...; threads [128, 256): ...
 //

@@ -49,7 +49,12 @@ Exprs readable_atoms(std::vector<Linear::Term> terms, const Facts& facts) {
 }  // namespace
 
 Hazards::Hazards(const Block& body, const Lowering& lowering)
-    : lowering_(lowering), uniformity_(body, lowering.thread()) {}
+    : lowering_(lowering), uniformity_(body, lowering.thread()) {
+  if (lowering.function->options.implicit_barriers) return;
+  walk(lowering.source->body, [&](const Stmt& statement) {
+    if (const auto* allocation = statement->as<Allocate>()) left_to_program_.insert(allocation->buffer->storage);
+  });
+}
 
 std::vector<Touch> Hazards::touches(const Stmt& statement, const Facts& facts, Threads threads, bool nested) const {
   std::vector<Touch> found;
@@ -59,7 +64,8 @@ std::vector<Touch> Hazards::touches(const Stmt& statement, const Facts& facts, T
         statement->is<BulkCopy>() && (is_global(access.element) || statement->as<BulkCopy>()->barrier);
     if (storage->memory == Memory::Local || lowering_.read_only.contains(storage) || by_engine) return;
     // Without implicit barriers, only the shared memory that lowering itself added is ordered.
-    if (!lowering_.function->options.implicit_barriers && !lowering_.overflow.contains(storage)) return;
+    const bool is_programs = storage->memory == Memory::Global || left_to_program_.contains(storage);
+    if (!lowering_.function->options.implicit_barriers && is_programs && !lowering_.overflow.contains(storage)) return;
     found.push_back({access, facts, statement.get(), threads});
   };
   analysis::for_each_access(statement, add);

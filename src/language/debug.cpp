@@ -92,6 +92,7 @@ void print_slice(const Slice& slice, std::string_view message, int thread) {
     const Slice staged = allocate(Memory::Shared, {slice.extents.begin(), slice.extents.end()}, type_of(buffer),
                                   buffer->name + "_printed");
     copy(slice, staged);
+    b.emit(ir::Barrier{});  // even where implicit ones are off
     element = staged.corner;
   }
 

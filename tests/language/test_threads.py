@@ -188,3 +188,46 @@ def test_a_program_s_own_cuda_runs_only_on_a_gpu(target):
 def test_a_program_s_own_cuda_may_use_nvcc_s_names_and_flags():
     flags = ["-O3", "--ptxas-options=-v,--register-usage-level=10"]
     assert "widen(" in tw.compile(own_cuda, target="cuda", compile_flags=flags).get_kernel_source()
+
+
+def test_warps_under_a_branch_on_the_thread_still_get_implicit_barriers(target):
+    @tw.jit(target=target)
+    def rotate(X: T.Tensor((128,), "int32")):
+        with T.Kernel(1, threads=128):
+            t = T.get_thread_binding()
+            shared = T.alloc_shared(128, "int32")
+            T.copy(X, shared)
+            if t < 96:
+                taken = shared[(t + 40) % 96]
+                shared[t] = taken * 2
+                X[t] = shared[95 - t]
+
+    x = np.arange(128, dtype=np.int32)
+    rotate(x)
+    assert_array_equal(x, [*2 * np.roll(np.arange(96), -40)[::-1], *range(96, 128)])
+
+
+def test_tile_operations_order_their_own_scratch_where_implicit_barriers_are_off(target):
+    @tw.jit(target=target, pass_configs={"tl.disable_thread_storage_sync": True})
+    def sums(X: T.Tensor((256,), "int32")):
+        Running, Total = T.empty(256, "int32"), T.empty(1, "int32")
+        with T.Kernel(1, threads=128):
+            shared, held, total = (
+                T.alloc_shared(256, "int32"),
+                T.alloc_fragment(256, "int32"),
+                T.alloc_fragment(1, "int32"),
+            )
+            T.copy(X, shared)
+            T.sync_threads()
+            T.cumsum(shared)
+            T.sync_threads()
+            T.copy(shared, Running)
+            T.copy(X, held)
+            T.reduce_sum(held, total)
+            T.copy(total, Total)
+        return Running, Total
+
+    x = np.arange(256, dtype=np.int32)
+    running, total = sums(x)
+    assert_array_equal(running, x.cumsum())
+    assert total[0] == x.sum()
