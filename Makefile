@@ -7,10 +7,10 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
 
 PIP := .venv/bin/python -m pip install --quiet --disable-pip-version-check
 NVRTC := "nvidia-cuda-nvrtc>=13,<14; sys_platform == 'linux'"
-CPP_FILES := $(shell find include src bindings tests examples -name '*.h' -o -name '*.cpp')
-INPUTS := pyproject.toml CMakeLists.txt \
-          $(shell find include src bindings cmake python -type f -not -name '*.pyc' -not -name '*.so')
+CPP_FILES := $(shell find include src bindings tests examples bench -name '*.h' -o -name '*.cuh' -o -name '*.cpp')
+INPUTS := pyproject.toml CMakeLists.txt $(shell find include src bindings cmake) $(shell find python -name '*.py')
 
+.DELETE_ON_ERROR:
 .PHONY: demo test bench lint format build clean
 
 demo: build $(if $(shell command -v nvidia-smi),.venv/has-nvrtc)
@@ -26,7 +26,7 @@ bench: build .venv/has-nvrtc .venv/has-torch .venv/has-matplotlib
 	.venv/bin/python -m bench $(BENCH_FLAGS)
 
 # clang-tidy is given plain flags, not the build's: it cannot read another compiler's precompiled header, and without
-# one it also finds missing includes. Code in a `prelude` folder is compiled only as part of a generated kernel.
+# one it also finds missing includes.
 TIDY_FILES ?= $(filter %.cpp,$(CPP_FILES))
 TIDY_FLAGS = -std=c++20 -Iinclude -Isrc -Itests -I$(BUILD)/embedded -isystem build/googletest/usr/include \
              $(shell .venv/bin/python -c 'import nanobind, sysconfig; \
