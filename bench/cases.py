@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import tilewright.language as T
+from examples.add import add
 from examples.attention import attention
 from examples.attention_backward import attention_backward
 from examples.cross_entropy import cross_entropy
@@ -12,7 +13,8 @@ from examples.gemm import gemm
 from examples.grouped_gemm import grouped_gemm
 from examples.latent_attention import latent_attention
 from examples.quantize import cast_to_fp8, dequantizing_gemm
-from examples.rows import add, rms_norm, softmax
+from examples.rms_norm import rms_norm
+from examples.softmax import softmax
 
 
 @dataclass(frozen=True)
@@ -34,23 +36,20 @@ def attention_tiles(m: int, n: int, stages: int, threads: int) -> dict[str, int]
 
 DYNAMIC_ROWS = 4096
 WIDE_TILES = product_tiles(128, 256, 64, 4)
-GEMM_SHAPES = {
-    (2048, 2048, 2048): WIDE_TILES,
-    (4096, 4096, 4096): WIDE_TILES,
-    (8192, 8192, 8192): WIDE_TILES,
-    (8192, 8192, 1024): WIDE_TILES,
-    (4096, 14336, 4096): WIDE_TILES,
-}
+GEMM_SHAPES = [(2048, 2048, 2048), (4096, 4096, 4096), (8192, 8192, 8192), (8192, 8192, 1024), (4096, 14336, 4096)]
 
 
 def gemms() -> Iterator[Case]:
     for dtype in ("float16", "bfloat16"):
         for transposed in (False, True):
             kind = f"{dtype}, B {'transposed' if transposed else 'plain'}"
-            for shape, tiles in GEMM_SHAPES.items():
-                yield Case("gemm", f"{' x '.join(map(str, shape))}, {kind}", gemm, (*shape, dtype, transposed), tiles)
+            for shape in GEMM_SHAPES:
+                yield Case(
+                    "gemm", f"{' x '.join(map(str, shape))}, {kind}", gemm, (*shape, dtype, transposed), WIDE_TILES
+                )
+            tiles = product_tiles(256, 176 if transposed else 192, 64, 4)
             ragged = (4000, 4104, 4088, dtype, transposed)
-            yield Case("ragged-gemm", f"4000 x 4104 x 4088, {kind}", gemm, ragged, product_tiles(192, 192, 64, 4, 384))
+            yield Case("ragged-gemm", f"4000 x 4104 x 4088, {kind}", gemm, ragged, tiles)
             dynamic = (T.dynamic("m"), 4096, 4096, dtype, transposed)
             yield Case("dynamic-gemm", f"M = {DYNAMIC_ROWS} at run time, {kind}", gemm, dynamic, WIDE_TILES)
     for size in (4096, 8192):
@@ -64,7 +63,7 @@ def attentions() -> Iterator[Case]:
             for length in (1024, 4096, 16384):
                 tiles = attention_tiles(128, 128, 2, 256)
                 if causal and length == 1024:
-                    tiles = attention_tiles(64, 128, 2 if width == 64 else 1, 128)
+                    tiles = attention_tiles(64, 64, 2, 128)
                 elif width == 64 and not causal and length > 1024:
                     tiles = attention_tiles(192, 128, 2, 384)
                 title = f"head size {width}, length {length}{', causal' if causal else ''}"

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "gpu/passes.h"
+#include "gpu/products.h"
 #include "ir/traverse.h"
 #include "support/text.h"
 
@@ -10,7 +11,6 @@ using namespace ir;
 
 namespace {
 
-constexpr int registers_per_processor = 65536;
 constexpr int most_registers = 240;
 
 // A guess: the operands of products are all live at once, and the rest needs a few dozen.
@@ -61,11 +61,18 @@ Block join_roles(const Block& body, Lowering& lowering) {
 
   kernel.threads += warpgroup_size;
   const int wanted = registers_wanted(body);
-  int blocks = static_cast<int>(std::min<int64_t>(
-      (lowering.chip.shared_bytes() + reserved_shared_bytes) / (kernel.shared_bytes + reserved_shared_bytes), 3));
-  while (blocks > 1 && (blocks * kernel.threads > 2048 || split_registers(consumers, blocks, wanted).consumer < wanted))
-    --blocks;
-  kernel.min_blocks_per_processor = std::max(blocks, 1);
+  int widest = 0;
+  walk(body, [&](const Stmt& s) { widest = std::max(widest, s->is<Wgmma>() ? s->as<Wgmma>()->n : 0); });
+  const auto has_room_for = [&](int blocks) {
+    const RegisterSplit split = split_registers(consumers, blocks, wanted);
+    return blocks * (kernel.shared_bytes + reserved_shared_bytes) <=
+               lowering.chip.shared_bytes() + reserved_shared_bytes &&
+           blocks * kernel.threads <= 2048 && split.consumer >= wanted &&
+           split.at_launch >= registers_for_wgmma(widest);
+  };
+  int blocks = 3;
+  while (blocks > 1 && !has_room_for(blocks)) --blocks;
+  kernel.min_blocks_per_processor = blocks;
 
   Block producer = when(eq(thread, consumers), lowering.producer, where);
   Block consumer = {stmt(ThreadScope{0, consumers, body}, where)};

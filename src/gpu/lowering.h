@@ -11,6 +11,7 @@ namespace tilewright::gpu {
 
 constexpr int warp_size = 32;
 constexpr int warpgroup_size = 128;
+constexpr int registers_per_processor = 65536;
 constexpr int64_t reserved_shared_bytes = 1024;  // by the system, for each resident block
 
 template <class Value>

@@ -21,6 +21,9 @@ bool is_accumulator_like(const layout::Fragment& layout);
 // The swizzle with the widest panels that suits the last two axes of a shared buffer.
 std::optional<layout::Swizzle> widest_swizzle(const ir::Buffer& tile);
 
+// ptxas refuses a wgmma unless threads start with this many registers, even if they are given more later.
+inline int registers_for_wgmma(int width) { return width / 2 + 32; }
+
 // The N of each wgmma for this product, or 0 if it takes mma.sync.
 int wgmma_width(const ir::Gemm& gemm, const Lowering& lowering, const analysis::Facts& here);
 

@@ -247,7 +247,11 @@ int wgmma_width(const Gemm& gemm, const Lowering& lowering, const Facts& here) {
   if (gemm.a.buffer()->type == DType::Float32 && !rounded) return 0;
   const int64_t band = gemm.n() / warps.columns;
   const int unit = is_float(gemm.a.buffer()->type) ? 8 : 16;
+  const int threads = lowering.source->thread_count() + (lowering.producer.empty() ? 0 : warpgroup_size);
+  const int registers =
+      registers_per_processor / threads / std::max(lowering.source->min_blocks_per_processor, 1) / 8 * 8;
   for (int width = 256; width > 0; width -= unit) {
+    if (registers_for_wgmma(width) > registers) continue;
     if (band % width == 0 && is_describable(gemm.b, gemm.transpose_b, width, lowering, here)) return width;
   }
   return 0;

@@ -99,3 +99,8 @@ def test_tensor_cores_round_float32_operands(target, transpose_b):
         product(64, 32, 32, "float32", 128, transpose_b=transpose_b, steps=1), [2], target=target
     )
     assert_array_equal(kernel(a, b)[:4, 0], np.float32([1 + 2**-10, -1 - 2**-10, 1, np.nan]))
+
+
+def test_a_wide_product_compiles_when_many_threads_leave_each_few_registers():
+    kernel = tilewright.compile(product(192, 256, 64, "float16", 384), target="cuda -arch=sm_90a")
+    assert "m64n128k16" in kernel.get_kernel_source()
