@@ -198,23 +198,30 @@ class Vectorizer {
   }
 
  private:
-  Block nest(const Parallel& parallel, Facts facts, const Location& where) const {
+  Block nest(const Parallel& parallel, const Facts& facts, const Location& where) const {
     std::vector<For> loops;
     for (size_t axis = 0; axis < parallel.vars.size(); ++axis) {
       loops.push_back({parallel.vars[axis], 0, cast(parallel.extents[axis], DType::Int32), parallel.body});
-      facts.bound(loops.back().var, 0, loops.back().end);
     }
     if (loops.empty()) return run(parallel.body, facts);
+    // What holds where the innermost loop starts. Its own range may yet be empty.
+    const auto around = [&](size_t innermost) {
+      Facts known = facts;
+      for (size_t axis = 0; axis < loops.size(); ++axis) {
+        if (axis != innermost) known.bound(loops[axis].var, 0, loops[axis].end);
+      }
+      return known;
+    };
 
     size_t chosen = loops.size() - 1;
     std::optional<Split> best;
     for (size_t axis = loops.size(); axis-- > 0;) {
-      const std::optional<Split> split = worthwhile_split(loops[axis], facts, where);
+      const std::optional<Split> split = worthwhile_split(loops[axis], around(axis), where);
       if (!split || (best && best->gain() >= split->gain())) continue;
       best = split;
       chosen = axis;
     }
-    Block result = finish(loops[chosen], best, facts, where);
+    Block result = finish(loops[chosen], best, around(chosen), where);
     for (size_t axis = loops.size(); axis-- > 0;) {
       if (axis != chosen) result = {stmt(For{loops[axis].var, 0, loops[axis].end, result}, where)};
     }

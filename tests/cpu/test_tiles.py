@@ -207,3 +207,59 @@ def test_offsets_past_32_bits():
     x = np.zeros((rows, columns), np.uint8)  # only the pages that are touched take memory
     x[:, -32:] = np.arange(rows * 32).reshape(rows, 32)
     assert_array_equal(run(program, x), x[:, -32:])
+
+
+def test_four_bit_and_bool_elements_from_many_blocks():
+    @T.prim_func
+    def program(Packed: T.Tensor((33,), "uint8"), Keep: T.Tensor((66,), "bool"), Out: T.Tensor((33,), "uint8")):
+        with T.Kernel(6) as block:
+            tile = T.alloc_shared((11,), "int4")
+            T.copy(T.view(Packed, (66,), "int4")[block * 11], tile)
+            for i in T.Parallel(11):
+                at = block * 11 + i
+                T.view(Out, (66,), "int4")[at] = T.if_then_else(Keep[at], tile[i] >> 1, 0)
+
+    rng = np.random.default_rng(0)
+    values, keep = rng.integers(-8, 8, 66), rng.random(66) < 0.7
+
+    def pack(x):
+        return (x[::2] & 15 | (x[1::2] & 15) << 4).astype(np.uint8)
+
+    assert_array_equal(run(program, pack(values), keep), pack(np.where(keep, values >> 1, 0)))
+
+
+def test_run_time_extents_and_scratch_between_kernels():
+    n = T.dynamic("n")
+
+    @T.prim_func
+    def program(X: T.Tensor((3, n), "int32"), Out: T.Tensor((3,), "int32")):
+        squares = T.alloc_global((3, n), "int32")
+        with T.Kernel(1):
+            for i, j in T.Parallel(3, n):
+                squares[i, j] = X[i, j] * X[i, j]
+        with T.Kernel(3) as row:
+            total = T.alloc_reducer((1,), "int32", "sum")
+            T.clear(total)
+            for j in T.Parallel(n - 2):
+                total[0] += squares[row, j]
+            T.finalize_reducer(total)
+            Out[row] = total[0]
+
+    kernel = tl.compile(program, out_idx=[1], target="cpu")
+    for columns in (1, 7, 34, 77):
+        x = whole_numbers((3, columns), "int32")
+        assert_array_equal(kernel(x), (x[:, :-2] ** 2).sum(1))
+
+
+def test_tensor_that_overlaps_another_is_read_before_it_is_written():
+    @T.prim_func
+    def program(X: T.Tensor((64,), "int32"), Y: T.Tensor((64,), "int32")):
+        with T.Kernel(1):
+            tile = T.alloc_shared((64,), "int32")
+            T.copy(X, tile)
+            T.sync_threads()
+            T.copy(tile, Y)
+
+    memory = np.arange(70, dtype=np.int32)
+    tl.compile(program, target="cpu")(memory[:64], memory[6:])
+    assert_array_equal(memory[6:], np.arange(64))
