@@ -130,8 +130,14 @@ class Driver:
         assert 0 < x < 2**31 and 0 < y < 65536 and 0 < z < 65536 and 0 < threads <= 1024 and tall == deep == 1
         assert shared <= function.shared_limit and extra == 0
         launch = SimpleNamespace(
-            name=function.name, grid=(x, y, z), threads=threads, shared=shared, stream=stream,
-            device=module.device, flag=module.flag, cooperative=cooperative,
+            name=function.name,
+            grid=(x, y, z),
+            threads=threads,
+            shared=shared,
+            stream=stream,
+            device=module.device,
+            flag=module.flag,
+            cooperative=cooperative,
             argument=lambda index, kind=ctypes.c_uint64: array(array(arguments, index + 1)[index], 1, kind)[0],
         )
         self.launches.append(launch)
