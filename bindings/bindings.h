@@ -9,6 +9,7 @@ void bind_errors(nanobind::module_& module);
 void bind_language(nanobind::module_& module);
 void bind_explain(nanobind::module_& module);
 void bind_fingerprint(nanobind::module_& module);
+void bind_ascend(nanobind::module_& module);
 void bind_gpu(nanobind::module_& module);
 void bind_runtime(nanobind::module_& module);
 void bind_ops(nanobind::module_& module);

@@ -6,6 +6,7 @@ NB_MODULE(_core, module) {
   nanobind::set_leak_warnings(false);  // programs keep kernels in globals, and the call path remembers types
   bind_errors(module);
   bind_language(module);
+  bind_ascend(module);
   bind_gpu(module);
   bind_runtime(module);
   bind_explain(module);

@@ -17,9 +17,9 @@ env = sys.modules[__name__]  # TileLang has an object `env` within the module `e
 
 
 def host_device() -> str | None:
-    """`cpu` or `sim` if `tilewright run --device` has put every kernel on the host."""
+    """`cpu`, `sim` or `ascend` if `tilewright run --device` has put every kernel on the host."""
     device = os.environ.get("TILEWRIGHT_DEVICE", "").partition(" ")[0]
-    return device if device in ("cpu", "sim") else None
+    return device if device in ("cpu", "sim", "ascend") else None
 
 
 def gpus() -> list[Any]:

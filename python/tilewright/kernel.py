@@ -172,7 +172,7 @@ def compile(
     pass_configs: Mapping[Any, Any] | None = None,
     compile_flags: str | Sequence[str] | None = None,
 ) -> JITKernel:
-    """Compiles a program for `target`: "auto", "cuda", "cpu" or "sim".
+    """Compiles a program for `target`: "auto", "cuda", "cpu", "sim" or "ascend".
 
     `out_idx` names the parameters that a call allocates and returns. A kernel is compiled again with whatever is given
     here in place of its own settings. `execution_backend`, `target_host` and `verbose` change nothing.

@@ -19,6 +19,7 @@ class PassConfigKey(str, enum.Enum):
     TL_DISABLE_TMA_LOWER = "tl.disable_tma_lower"
     TL_DISABLE_WGMMA = "tl.disable_wgmma"
     TL_DEVICE_COMPILE_FLAGS = "tl.device_compile_flags"
+    TL_ENABLE_AUTO_SCHEDULE = "tl.enable_auto_schedule"
 
     # These tune or trace TileLang's own passes. They are accepted, and change nothing.
     CUDA_KERNELS_OUTPUT_DIR = "cuda.kernels_output_dir"
@@ -99,6 +100,8 @@ def make_options(function: Any, pass_configs: Mapping[Any, Any], compile_flags: 
             options.fast_math = bool(value)
         elif key is PassConfigKey.TL_DEVICE_COMPILE_FLAGS:
             flags += split_flags(value)
+        elif key is PassConfigKey.TL_ENABLE_AUTO_SCHEDULE and not value:
+            flags.append(_core.ascend.manual_schedule_flag)
         elif key in _SWITCHED_OFF_BY:
             setattr(options, _SWITCHED_OFF_BY[key], not value)
     options.fast_math |= not _FAST_MATH_FLAGS.isdisjoint(flags)

@@ -2,6 +2,7 @@
 
 #include "cuda/device.h"
 #include "cuda/staging.h"
+#include "language/ascend/program.h"
 #include "support/text.h"
 
 namespace tilewright::driver {
@@ -10,6 +11,7 @@ using Kind = Target::Kind;
 
 CompiledFunction::CompiledFunction(std::shared_ptr<const ir::Function> function, Target target)
     : plan_(std::move(function)), target_(target) {
+  if (target_.kind == Kind::Auto && ascend::is_dialect(*plan_.function)) target_.kind = Kind::Cpu;
   try {
     built(likely_variant(target_));
   } catch (const TargetError&) {
@@ -26,7 +28,7 @@ int CompiledFunction::natural_device() const {
 void CompiledFunction::bind(std::span<const Argument> arguments, int default_device, runtime::Allocate allocate,
                             runtime::Call& call) const {
   runtime::bind(plan_, arguments, default_device, allocate, call);
-  if (call.frame.device != host_memory && (target_.kind == Kind::Cpu || target_.kind == Kind::Sim)) {
+  if (call.frame.device != host_memory && target_.kind != Kind::Auto && target_.kind != Kind::Cuda) {
     throw ArgumentValueError(concat(function().name, " was compiled for `", target_.name(),
                                     "`, but its tensors are on ", runtime::device_name(call.frame.device),
                                     "; move them to the host"));

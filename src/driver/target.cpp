@@ -17,7 +17,7 @@ using Kind = Target::Kind;
 constexpr std::pair<std::string_view, Kind> kinds[] = {
     // NOLINT(modernize-avoid-c-arrays)
     {"auto", Kind::Auto}, {"cpu", Kind::Cpu},  {"cuda", Kind::Cuda},    {"sim", Kind::Sim},
-    {"c", Kind::Cpu},     {"llvm", Kind::Cpu}, {"cutedsl", Kind::Cuda},
+    {"c", Kind::Cpu},     {"llvm", Kind::Cpu}, {"cutedsl", Kind::Cuda}, {"ascend", Kind::Ascend},
 };
 
 std::vector<std::string_view> words_of(std::string_view text) {
@@ -51,11 +51,13 @@ Target parse_target(std::string_view text) {
   const auto* entry = std::find_if(std::begin(kinds), std::end(kinds),
                                    [&](auto one) { return !words.empty() && one.first == words[0]; });
   if (entry == std::end(kinds)) {
-    throw ArgumentValueError(concat("the target `", text, "` is not supported; there are auto, cuda, cpu and sim\n",
+    throw ArgumentValueError(concat("the target `", text,
+                                    "` is not supported; there are auto, cuda, cpu, sim and ascend\n",
                                     "help: `tilewright run --device cpu` runs a program whatever target it names"));
   }
   Target target{.kind = entry->second};
   if (target.kind == Kind::Cpu) return target;  // LLVM's options mean nothing here: kernels suit the machine
+  if (target.kind == Kind::Ascend && words.size() > 1) throw ArgumentValueError("the target `ascend` has no options");
   for (size_t index = 1; index < words.size(); index += 2) {
     if ((words[index] != "-arch" && words[index] != "--arch") || index + 1 == words.size()) {
       throw ArgumentValueError(concat("cannot read the target `", text, "`; its one option is as in -arch=sm_80"));

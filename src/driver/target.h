@@ -14,6 +14,7 @@ struct Target {
     Cpu,
     Cuda,
     Sim,
+    Ascend,  // runs in a model on the host
   } kind = Kind::Auto;
   std::optional<gpu::Chip> chip;  // otherwise the GPU's own, or Hopper
 

@@ -1,9 +1,13 @@
 #include "driver/variant.h"
 
+#include "ascend/backend.h"
+#include "ascend/portable.h"
 #include "cpu/backend.h"
+#include "cpu/compiler.h"
 #include "cuda/backend.h"
 #include "cuda/device.h"
 #include "gpu/lower.h"
+#include "language/ascend/program.h"
 #include "sim/backend.h"
 #include "support/text.h"
 
@@ -26,7 +30,7 @@ ir::Assumptions assumptions_of(const Variant& variant) { return {.aligned = vari
 }  // namespace
 
 Variant likely_variant(const Target& target) {
-  if (target.kind == Kind::Cpu || target.kind == Kind::Sim) return {.kind = target.kind};
+  if (target.kind != Kind::Auto && target.kind != Kind::Cuda) return {.kind = target.kind};
   const bool has_gpu = !cuda::devices().empty();
   if (target.kind == Kind::Auto && !has_gpu) return {.kind = Kind::Cpu};
 
@@ -40,6 +44,10 @@ gpu::Chip chip_of(const Target& target, const Variant& variant) {
 }
 
 gpu::Program lower(const ir::Function& function, gpu::Chip chip, const Variant& variant) {
+  if (ascend::is_dialect(function)) {
+    fail(function.where, concat(function.name, " is written in the Ascend dialect, so it has no form for a GPU\n",
+                                "help: use the `ascend` or `cpu` target"));
+  }
   if (chip.architecture < oldest_architecture) {
     throw TargetError(concat("cannot compile for ", chip.name(), ": the oldest GPUs that are supported are sm_",
                              oldest_architecture, "\nhelp: use target=\"cpu\", or `tilewright run --device cpu`"));
@@ -48,6 +56,13 @@ gpu::Program lower(const ir::Function& function, gpu::Chip chip, const Variant& 
 }
 
 std::unique_ptr<runtime::Executable> build(const ir::Function& function, const Target& target, const Variant& variant) {
+  if (variant.kind == Kind::Cpu && ascend::is_dialect(function)) {
+    const ir::Function common = ascend::to_common_language(with_aliases(function, variant.overlapping));
+    return ascend::with_source_of(function, cpu::build(common, assumptions_of(variant)));
+  }
+  if (variant.kind == Kind::Ascend || (variant.kind == Kind::Sim && ascend::is_dialect(function))) {
+    return ascend::build(with_aliases(function, variant.overlapping), cpu::compile);
+  }
   const gpu::Chip chip = chip_of(target, variant);
   if (variant.kind == Kind::Cuda) return cuda::build(lower(function, chip, variant), {variant.architecture});
   if (variant.kind == Kind::Cpu && !cpu::needs_simulator(function)) {

@@ -19,6 +19,7 @@ thread_local Builder* newest = nullptr;
 
 std::string_view noun(Scope::Kind kind) {
   if (kind == Scope::Kind::Kernel) return "kernel";
+  if (kind == Scope::Kind::Function) return "vector function";  // the outermost one never ends
   return kind == Scope::Kind::Branch ? "branch" : "loop";
 }
 
@@ -161,7 +162,8 @@ void Builder::out_of_scope(std::string_view name, const Declaration& declaration
   const std::string_view scope = noun(*declaration.ended_with);
   refuse(name, " is used after the ", scope, " that defines it",
          declaration.where ? concat(" (line ", declaration.where->line, ")") : "", "\nhelp: ",
-         *declaration.ended_with == Scope::Kind::Kernel ? "kernels share only tensors and T.alloc_global memory"
+         *declaration.ended_with == Scope::Kind::Kernel     ? "kernels share only tensors and T.alloc_global memory"
+         : *declaration.ended_with == Scope::Kind::Function ? "pass it on through a T.alloc_shared tile from before"
          : is_buffer ? concat("allocate it before the ", scope)
                      : concat("to carry a value out, create it with T.alloc_var before the ", scope));
 }

@@ -185,7 +185,7 @@ int depth() { return static_cast<int>(builder().scopes.size()); }
 void return_to(int depth) {
   Builder& b = builder();
   for (size_t level = depth; level < b.scopes.size(); ++level) {
-    if (!b.scopes[level].is_conditional()) continue;
+    if (!b.scopes[level].is_conditional() || b.scopes[level].kind == Scope::Kind::Function) continue;
     refuse("cannot return from inside a run-time loop or branch\n",
            "help: set a T.alloc_var and return it afterwards, or end the thread with T.thread_return()");
   }

@@ -28,7 +28,7 @@ def test_targets_have_one_name(programs, given, name):
 @pytest.mark.parametrize(
     ("target", "error", "message"),
     [
-        ("hip", ValueError, "`hip` is not supported; there are auto, cuda, cpu and sim"),
+        ("hip", ValueError, "`hip` is not supported; there are auto, cuda, cpu, sim and ascend"),
         ("cuda -arch=hopper", ValueError, "`hopper` is not a chip"),
         ("cuda -arch", ValueError, "cannot read the target"),
         ("cuda -arch=sm_75", tilewright.TargetError, r"(?s)oldest GPUs that are supported are sm_80.*--device cpu"),

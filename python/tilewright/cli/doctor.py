@@ -32,6 +32,8 @@ def doctor() -> int:
     works = _report("compiler", _core.cpu_compiler) and _report("kernel", lambda: _try_kernel("cpu"))
     print("\nsim")
     works &= _report("kernel", lambda: _try_kernel("sim"))
+    print("\nascend (in a model on the host; it has never run on an NPU, and cannot launch on one)")
+    works &= _report("kernel", lambda: _try_kernel("ascend"))
     print("\ncuda")
     compiles = _report("NVRTC", lambda: f"{gpu.nvrtc_info().version}, {gpu.nvrtc_info().path}")
     if _report("driver", lambda: f"for CUDA {gpu.driver_version()}") and _report("GPU", _gpu_names):

@@ -50,7 +50,6 @@ _NO_TVM = "tilewright is not built on TVM; to see a program at each stage, set T
 
 # Any other name under these paths can be imported, since programs import much that they do not use. Using it raises.
 REFUSED = {
-    "ascend": "the Ascend dialect is not supported yet",
     "carver": "list the configurations to try, and give them to @autotune",
     "contrib": "kernels are compiled by NVRTC, so there is no toolchain to ask",
     "cuda": "use T.gemm, which chooses the tensor-core instructions and their layouts",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import ast
 import builtins
 import numbers
@@ -44,6 +45,22 @@ def _contains(items: Any, item: Any) -> Any:
     return found
 
 
+class Named(abc.ABC):
+    """A dialect's own kind of run-time value, which has its own rules for names."""
+
+    @abc.abstractmethod
+    def snapshot(self) -> Named:
+        """The value as it is now."""
+
+    @abc.abstractmethod
+    def named(self, name: str) -> Named:
+        """What a name that is bound to it stands for."""
+
+    @abc.abstractmethod
+    def store(self, value: object) -> bool:
+        """Takes an assignment to its name, if it is a variable that can."""
+
+
 class Frame:
     """One call of a traced function."""
 
@@ -52,6 +69,7 @@ class Frame:
         self._line = source.code.co_firstlineno
         self._depth = core.depth()
         self._variables: dict[str, Expr] = {}  # the names that assignment stores to
+        self._named: dict[str, Named] = {}
         self._numbers: dict[str, tuple[Any, int]] = {}  # the names of Python numbers: the value, and its scope
 
     def at(self, line: int) -> None:
@@ -67,6 +85,7 @@ class Frame:
         """Binds a name afresh."""
         self._variables.pop(name, None)
         self._numbers.pop(name, None)
+        self._named.pop(name, None)
         if isinstance(value, ThreadBinding):
             value = value.begin()
         if isinstance(value, Variable):
@@ -76,6 +95,8 @@ class Frame:
             value = core.bind(name, value)
         elif isinstance(value, Buffer):
             core.rename(value, name)
+        elif isinstance(value, Named):
+            value = self._named[name] = value.named(name)
         if isinstance(value, (int, float)):
             self._numbers[name] = value, core.scope_serial()
         return value
@@ -94,6 +115,8 @@ class Frame:
         return value
 
     def assign(self, name: str, value: Any) -> Any:
+        if name in self._named and self._named[name].store(value):
+            return self._named[name]
         variable = self._variables.get(name)
         if variable is not None and _is_storable(value) and core.is_live(variable):
             core.store(variable, value)
@@ -116,6 +139,8 @@ class Frame:
         """The value as it is now, whatever is stored later."""
         if isinstance(value, Expr):
             return value if isinstance(value, Variable) else core.pin(value)
+        if isinstance(value, Named):
+            return value.snapshot()
         return tuple(map(self.pin, value)) if type(value) is tuple else value
 
     def unpack(self, values: Any) -> list[Any]:
@@ -218,6 +243,8 @@ class _Items:
 
 def _store_to(held: object, value: object) -> bool:
     """Stores the value if what a container holds is a variable."""
+    if isinstance(held, Named):
+        return held.store(value)
     stores = isinstance(held, Variable) and _is_storable(value)
     if stores:
         core.store(held, value)

@@ -1,6 +1,7 @@
 #include "driver/export.h"
 
 #include "driver/export/host_printer.h"
+#include "language/ascend/program.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -12,6 +13,9 @@ std::vector<std::string> export_to(const CompiledFunction& compiled, const std::
     throw ArgumentValueError(concat('`', wish, "` cannot be the name of a C function here; `", name, "` can"));
   }
   const Variant& variant = compiled.latest().variant;
+  if (variant.kind == Target::Kind::Ascend || ascend::is_dialect(compiled.function())) {
+    throw ArgumentValueError("an Ascend kernel cannot be exported; get_kernel_source() gives its Ascend C");
+  }
   if (variant.kind == Target::Kind::Sim) {
     throw ArgumentValueError("a kernel for `sim` cannot be exported; compile it for `cpu` or `cuda`");
   }

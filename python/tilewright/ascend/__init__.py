@@ -1,0 +1,1 @@
+"""The dialect for Ascend NPUs. docs/ascend.md describes it."""

@@ -1,0 +1,112 @@
+#include <algorithm>
+
+#include "analysis/simplify.h"
+#include "ascend/passes.h"
+#include "codegen/names.h"
+#include "ir/traverse.h"
+#include "language/ascend/lanes.h"
+#include "support/numbers.h"
+#include "support/text.h"
+
+namespace tilewright::ascend {
+
+using namespace ir;
+
+namespace {
+
+constexpr int default_threads = 256;
+
+Kernel as_one_simt_function(Kernel kernel) {
+  const Var core = variable("core");
+  const Exprs grid = {maximum(kernel.grid[2], 0), maximum(kernel.grid[1], 0), maximum(kernel.grid[0], 0)};
+  const Exprs coordinates = unflatten(core, grid);
+  Block body;
+  for (int axis = 0; axis < 3; ++axis)
+    body.push_back(stmt(Let{kernel.block[axis], coordinates[2 - axis]}, kernel.where));
+  body.push_back(stmt(If{simt_mark(kernel.thread_count()), kernel.body}, kernel.where));
+  kernel.body = body;
+  kernel.grid = {product(grid), 1, 1};
+  kernel.block = {core, variable("by"), variable("bz")};
+  return kernel;
+}
+
+// Threads do the tile operations that a SIMD function asks for.
+Block choose_kind(const Stmt& statement) {
+  const auto function = vector_function(statement);
+  if (!function || function->threads > 0 || !contains(function->body, is_tile_operation)) return {statement};
+  if (contains(function->body, [](const Stmt& inner) { return lane_op_of(inner) != nullptr; })) {
+    fail(statement->where,
+         "Ascend C cannot be written for a SIMD function that holds both T.simd and tile operations\n"
+         "help: split it in two");
+  }
+  // What stands outside the tile operations must still happen once.
+  const auto once = [](const auto& self, const Block& block) -> Block {
+    Block result;
+    for (const Stmt& each : block) {
+      const bool is_shared_store = each->is<Store>() && each->as<Store>()->target.buffer->memory() != Memory::Local;
+      result.push_back(is_shared_store || each->is<Print>() ? stmt(Parallel{.body = {each}}, each->where)
+                       : is_tile_operation(each)
+                           ? each
+                           : map_blocks(each, [&](const Block& inner) { return self(self, inner); }));
+    }
+    return result;
+  };
+  return {stmt(If{simt_mark(default_threads), once(once, function->body)}, statement->where)};
+}
+
+Ordering ordering_for(const Function& function) {
+  const std::vector<std::string>& flags = function.options.compile_flags;
+  if (std::find(flags.begin(), flags.end(), manual_schedule_flag) != flags.end()) return Ordering::Manual;
+  const auto& all = function.parameters;
+  return std::any_of(all.begin(), all.end(), [](const Parameter& p) { return p.may_alias; }) ? Ordering::Serial
+                                                                                             : Ordering::Overlapped;
+}
+
+CoreKernel lower_kernel(const Function& function, const Kernel& source, std::string name) {
+  const analysis::Facts facts(function, source, {.aligned = false, .small = false});
+  CoreKernel kernel{.name = std::move(name), .where = source.where, .cores = source.grid[0], .core = source.block[0]};
+  Block body = rewrite(source.body, choose_kind);
+
+  // Vector functions run in order, so they share the start of UB for their scratch.
+  std::unordered_map<const StmtNode*, size_t> numbers;
+  body = analysis::rewrite_with_facts(body, facts, [&](const Stmt& statement, const analysis::Facts& here) {
+    if (!vector_function(statement)) return Block{statement};
+    numbers[statement.get()] = kernel.routines.size();
+    Routine& routine = kernel.routines.emplace_back(outline(statement, function, source, here));
+    routine.name = concat(kernel.name, routine.threads > 0 ? "_simt_" : "_simd_", kernel.routines.size());
+    for (const Allotment& tile : routine.scratch) {
+      kernel.ub_bytes = std::max(kernel.ub_bytes, round_up(tile.offset + tile.bytes, block_bytes));
+    }
+    return Block{statement};
+  });
+
+  const auto call_routines = [&](const auto& self, const Block& block) -> Block {
+    Block result;
+    for (const Stmt& statement : block) {
+      if (vector_function(statement)) {
+        const Routine& routine = kernel.routines[numbers.at(statement.get())];
+        result.push_back(stmt(Call{routine.name, routine.scalars}, statement->where));
+      } else {
+        result.push_back(map_blocks(statement, [&](const Block& inner) { return self(self, inner); }));
+      }
+    }
+    return result;
+  };
+  const Block scheduled = schedule(body, ordering_for(function), facts, kernel);
+  kernel.body = analysis::remove_dead_code(flatten(call_routines(call_routines, scheduled), source, facts));
+  return kernel;
+}
+
+}  // namespace
+
+Program lower(const Function& function) {
+  Program program{function};
+  for (const Kernel& kernel : function.kernels) {
+    const std::string number = function.kernels.size() == 1 ? "" : concat('_', program.kernels.size());
+    program.kernels.push_back(lower_kernel(function, is_dialect(kernel) ? kernel : as_one_simt_function(kernel),
+                                           codegen::identifier(concat(function.name, "_kernel", number))));
+  }
+  return program;
+}
+
+}  // namespace tilewright::ascend

@@ -1,0 +1,51 @@
+// Finds accesses that nothing orders, whatever order they happened to run in.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "language/ascend/program.h"
+
+namespace tilewright::ascend {
+
+// One piece of work on one pipe of one core.
+struct Event {
+  int core = 0;
+  Pipe pipe = Pipe::S;
+  int64_t time = 0;  // counted from 1 on each pipe; 0 for none
+  int line = 0;
+};
+
+// For each pipe, how much of its work is known to have finished.
+class Clock {
+ public:
+  void learn(const Event& event);
+  void learn(const Clock& other);
+  bool knows(const Event& event) const;
+
+ private:
+  std::map<std::pair<int, Pipe>, int64_t> times_;
+};
+
+class History {
+ public:
+  enum class Use : uint8_t { Read, Write, Atomic };
+  struct Access {
+    Event event;
+    Use use;
+  };
+
+  // Records an access to [begin, end), and returns an earlier one that conflicts with it.
+  std::optional<Access> record(uintptr_t begin, uintptr_t end, const Access& access, const Clock& clock);
+
+ private:
+  // For the bytes up to the next key: the last write, and each pipe's last read and atomic since.
+  using Stretches = std::map<uintptr_t, std::vector<Access>>;
+  Stretches::iterator split(uintptr_t at);
+
+  Stretches stretches_{{0, {}}};
+};
+
+}  // namespace tilewright::ascend

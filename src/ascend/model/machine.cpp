@@ -1,0 +1,295 @@
+#include "ascend/model/machine.h"
+
+#include <algorithm>
+#include <cstdarg>
+#include <cstdio>
+#include <list>
+
+#include "ascend/model/memory.h"
+#include "ascend/model/threads.h"
+#include "ir/traverse.h"
+#include "runtime/backend.h"
+#include "support/numbers.h"
+#include "support/text.h"
+
+namespace tilewright::ascend {
+namespace {
+
+constexpr int pipe_count = static_cast<int>(Pipe::All);
+constexpr size_t queue_depth = 64;
+constexpr size_t most_resident_cores = 1024;
+constexpr int64_t most_rounds_alone = 1 << 28;  // of loops with no bound, in one piece of work
+
+struct Work {
+  std::function<bool(const Event&, Clock&)> attempt;  // false if it must wait
+  int line;
+  Clock issued;  // what the scalar program knew when it queued this
+};
+
+struct Queue {
+  std::deque<Work> work;
+  int64_t time = 0;
+  Clock clock;
+};
+
+struct Flag {
+  std::optional<Clock> set;
+  int line = 0;   // of the last set
+  Event cleared;  // by the last wait
+};
+
+struct Core {
+  int index;
+  CoreMemory memory;
+  Fiber program;
+  std::array<Queue, pipe_count> pipes;
+  std::map<std::array<int, 3>, Flag> flags;  // by source, target and id
+  std::array<size_t, cross_core_flags> arrivals{};
+  std::array<size_t, cross_core_flags> meetings{};
+
+  Queue& scalar() { return pipes[0]; }
+};
+
+struct Meeting {
+  int arrived = 0;
+  Clock clock;
+};
+
+size_t stack_bytes(const CoreKernel& kernel) {
+  size_t bytes = size_t{256} << 10;
+  const auto add = [&](const ir::Stmt& statement) {
+    if (statement->is<ir::Allocate>()) bytes += ir::bytes_of(statement->as<ir::Allocate>()->buffer->storage);
+  };
+  ir::walk(kernel.body, add);
+  for (const Routine& routine : kernel.routines) ir::walk(routine.body, add);
+  return bytes;
+}
+
+class Machine final : public tw_machine {
+ public:
+  explicit Machine(const Launch& launch)
+      : launch_(launch), stack_bytes_(stack_bytes(launch.kernel)), threads_(stack_bytes_, thread) {}
+
+  // A core starts only once the earlier ones have ended or are stuck.
+  void run() {
+    std::list<Core> cores;
+    for (int next = 0; next < launch_.cores || !cores.empty();) {
+      bool moved = false;
+      for (Core& each : cores) moved |= advance(each);
+      cores.remove_if([&](Core& each) { return has_ended(each); });
+      if (moved) continue;
+      if (next == launch_.cores || cores.size() == most_resident_cores) report_deadlock(cores.front());
+      cores.push_back({next, CoreMemory(launch_, next, global_), Fiber(stack_bytes_)});
+      cores.back().program.prepare([&] { launch_.entry(this, launch_.arguments); });
+      ++next;
+    }
+  }
+
+  long access(const void* address, long bytes, tw_use use, int line) override {
+    const long found = core_->memory.access(address, bytes, use, line);
+    if (!running_) {
+      core_->memory.commit({core, Pipe::S, ++core_->scalar().time}, core_->scalar().clock);
+    } else if (core_->memory.has_many_pending()) {
+      core_->memory.commit(*running_, core_->pipes[static_cast<int>(running_->pipe)].clock);
+    }
+    return found;
+  }
+  void check_aligned(const void* address, int line) override { core_->memory.check_aligned(address, line); }
+  void check_reach(const void* base, const void* address, int line) override {
+    core_->memory.check_reach(base, address, line);
+  }
+  void fence(bool loads, bool stores) override { core_->memory.fence(loads, stores); }
+  void fail(const char* message, int line) override { fault(launch_, core, line, message); }
+  unsigned short narrow(float value, bool is_bfloat) override {
+    return encode_float(value, is_bfloat ? DType::BFloat16 : DType::Float16);
+  }
+
+  void poll() override {
+    if (++rounds_ % 4096 == 0) runtime::check_interrupt();
+    if (rounds_ > most_rounds_alone)
+      fail("a loop does not end; the model cannot run one that waits for another core or thread", 0);
+  }
+
+  void print(const char* format, ...) override {
+    va_list values;
+    va_start(values, format);
+    char* text = nullptr;
+    const int length = vasprintf(&text, format, values);
+    va_end(values);
+    if (length < 0) throw std::bad_alloc();
+    output += std::unique_ptr<char, void (*)(void*)>(text, std::free).get();
+  }
+
+  void transfer(const tw_transfer& transfer, int line) override {
+    issue(transfer.loads ? Pipe::MTE2 : Pipe::MTE3, line,
+          [=, this](const Event&, Clock&) { return core_->memory.transfer(transfer, line), true; });
+  }
+
+  void launch(void (*run)(const void*), const void* closure, long bytes, int threads, int line) override {
+    const auto* start = static_cast<const char*>(closure);
+    issue(Pipe::V, line, [=, this, held = std::vector<char>(start, start + bytes)](const Event&, Clock&) {
+      if (!threads_.run(std::max(threads, 1), [&] { run(held.data()); })) {
+        fail("threads wait for each other at different places, which is a deadlock", barrier_line_);
+      }
+      fence(true, true);
+      return true;
+    });
+  }
+
+  void sync_threads(int line) override {
+    barrier_line_ = line;
+    threads_.meet_all();
+  }
+  const unsigned long long* exchange(unsigned long long value, int line) override {
+    barrier_line_ = line;
+    return threads_.exchange(value);
+  }
+
+  void signal(tw_signal kind, int pipe, int other, int id, int line) override {
+    const int64_t issued = core_->scalar().time;
+    issue(pipe == pipe_count ? Pipe::S : static_cast<Pipe>(pipe), line, [=, this](const Event& event, Clock& clock) {
+      Clock finished = clock;
+      finished.learn(event);
+      switch (kind) {
+        case tw_set: return set(core_->flags[{pipe, other, id}], finished, issued, line);
+        case tw_wait: return wait(core_->flags[{other, pipe, id}], event, clock);
+        case tw_arrive: return arrive(id, finished);
+        case tw_await_cores: return await_cores(id, clock);
+        default: return (pipe < pipe_count || drain_all(finished)) && (clock = finished, true);
+      }
+    });
+  }
+
+  std::string output;
+
+ private:
+  void issue(Pipe pipe, int line, std::function<bool(const Event&, Clock&)> attempt) {
+    Queue& queue = core_->pipes[static_cast<int>(pipe)];
+    queue.work.push_back({std::move(attempt), line, core_->scalar().clock});
+    if (pipe == Pipe::S || queue.work.size() % queue_depth == 0) core_->program.suspend();
+  }
+
+  bool set(Flag& flag, const Clock& finished, int64_t issued, int line) {
+    const bool was_cleared = flag.cleared.pipe == Pipe::S ? flag.cleared.time <= issued : finished.knows(flag.cleared);
+    if (flag.set || !was_cleared) {
+      fail(concat("this flag may still be set from ", line_name(launch_, flag.line),
+                  "\nhelp: a flag is one bit: wait for it first, or use another id")
+               .c_str(),
+           line);
+    }
+    flag.set = finished;
+    flag.line = line;
+    return true;
+  }
+
+  static bool wait(Flag& flag, const Event& event, Clock& clock) {
+    if (!flag.set) return false;
+    clock.learn(*flag.set);
+    flag.set.reset();
+    flag.cleared = event;
+    return true;
+  }
+
+  Meeting& meeting(int id, size_t round) {
+    if (meetings_[id].size() <= round) meetings_[id].resize(round + 1);
+    return meetings_[id][round];
+  }
+  bool arrive(int id, const Clock& finished) {
+    Meeting& next = meeting(id, core_->arrivals[id]++);
+    ++next.arrived;
+    next.clock.learn(finished);
+    return true;
+  }
+  bool await_cores(int id, Clock& clock) {
+    const Meeting& next = meeting(id, core_->meetings[id]);
+    if (next.arrived < launch_.cores) return false;
+    clock.learn(next.clock);
+    ++core_->meetings[id];
+    return true;
+  }
+
+  bool drain_all(Clock& clock) const {
+    for (int pipe = 1; pipe < pipe_count; ++pipe) {
+      const Queue& queue = core_->pipes[pipe];
+      if (!queue.work.empty()) return false;
+      clock.learn(queue.clock);
+      clock.learn({core, static_cast<Pipe>(pipe), queue.time});
+    }
+    return true;
+  }
+
+  bool step(Pipe pipe) {
+    Queue& queue = core_->pipes[static_cast<int>(pipe)];
+    if (queue.work.empty()) return false;
+    const Work& work = queue.work.front();
+    const Event event{core, pipe, queue.time + 1, work.line};
+    queue.clock.learn(work.issued);
+    running_ = event;
+    rounds_ = 0;
+    const bool is_done = work.attempt(event, queue.clock);
+    running_.reset();
+    if (!is_done) return false;
+    core_->memory.commit(event, queue.clock);
+    ++queue.time;
+    queue.work.pop_front();
+    return true;
+  }
+
+  // Whether anything happened.
+  bool advance(Core& chosen) {
+    core_ = &chosen;
+    core = chosen.index;
+    ub = chosen.memory.ub();
+    bool moved = !chosen.program.has_ended() && chosen.scalar().work.empty();
+    if (moved) chosen.program.resume();
+    for (int pipe = 0; pipe < pipe_count; ++pipe) {
+      while (step(static_cast<Pipe>(pipe))) moved = true;
+    }
+    runtime::check_interrupt();
+    return moved;
+  }
+
+  bool has_ended(const Core& each) const {
+    const auto is_busy = [](const Queue& queue) { return !queue.work.empty(); };
+    if (!each.program.has_ended() || std::any_of(each.pipes.begin(), each.pipes.end(), is_busy)) return false;
+    for (const auto& [key, flag] : each.flags) {
+      if (flag.set)
+        fault(launch_, each.index, flag.line,
+              "this flag is still set when the kernel ends\nhelp: wait for it once for each set");
+    }
+    return true;
+  }
+
+  [[noreturn]] void report_deadlock(const Core& stuck) const {
+    int pipe = pipe_count - 1;
+    while (stuck.pipes[pipe].work.empty()) --pipe;
+    fault(launch_, stuck.index, stuck.pipes[pipe].work.front().line,
+          concat(pipe_names[pipe], " waits here for ever, which is a deadlock\n",
+                 "help: each wait needs its own set, and a cross-core one an arrival from every core"));
+  }
+
+  const Launch& launch_;
+  size_t stack_bytes_;
+  Threads threads_;
+  History global_;
+  std::array<std::vector<Meeting>, cross_core_flags> meetings_;
+  Core* core_ = nullptr;
+  std::optional<Event> running_;  // unless the scalar program is
+  int barrier_line_ = 0;
+  int64_t rounds_ = 0;
+};
+
+}  // namespace
+
+void run_model(const Launch& launch) {
+  Machine machine(launch);
+  try {
+    machine.run();
+  } catch (const KernelFault&) {
+    runtime::write_output(machine.output);
+    throw;
+  }
+  if (!machine.output.empty()) runtime::write_output(machine.output);
+}
+
+}  // namespace tilewright::ascend

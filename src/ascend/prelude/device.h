@@ -1,0 +1,24 @@
+// What emitted code needs on an NPU. These are macros, since each kind of function may call only its own kind.
+
+#include "c_api/asc_simd.h"
+#include "simt_api/asc_bf16.h"
+#include "simt_api/asc_fp16.h"
+#include "simt_api/asc_simt.h"
+
+#define tw_ub(type, offset) ((__ubuf__ type*)(uintptr_t)(offset))
+
+#define tw_read(element) (element)
+
+#define tw_write(element) (element)
+
+#define tw_within(index, size) (index)
+
+#define tw_divisor(x) (x)
+
+#define tw_forever() true
+
+#define tw_check(condition, message) assert(condition)
+
+#define tw_truncate(type, x) ((type)(x))
+
+#define tw_sync_warp() asc_threadfence_block()

@@ -1,0 +1,221 @@
+#include "ascend/scalar_printer.h"
+
+#include <cmath>
+
+#include "language/ascend/lanes.h"
+#include "support/text.h"
+
+namespace tilewright::ascend {
+
+using namespace ir;
+using codegen::call;
+using codegen::Code;
+
+namespace {
+
+bool is_narrow_float(DType type) { return is_float(type) && bits(type) < 32; }
+bool is_variable(const Storage& storage) {
+  return storage->memory == Memory::Local && is_constant(product(storage->shape), 1);
+}
+
+}  // namespace
+
+void ScalarPrinter::refuse(std::string_view what) const {
+  fail(where, concat("the `ascend` target does not support ", what, "\nhelp: use the `cpu` target"));
+}
+
+std::string ScalarPrinter::type_name(DType type) const {
+  if (is_integer(type) && bits(type) >= 8) return concat(type, "_t");
+  if (type == DType::Float16) return "half";
+  if (type == DType::BFloat16) return "bfloat16_t";
+  if (type != DType::Bool && type != DType::Float32) refuse(name(type));
+  return Printer::type_name(type);
+}
+
+std::string ScalarPrinter::pointer_type(const Storage& storage, DType type) const {
+  const bool is_tile = storage->memory == Memory::Shared || in_ub.contains(storage);
+  return concat(is_tile ? "__ubuf__ " : storage->memory == Memory::Global ? "__gm__ " : "", type_name(type), '*');
+}
+
+Code ScalarPrinter::pointer(const Element& element, DType type) {
+  const Storage& storage = element.storage();
+  const auto as = [&](DType wanted, const Code& code) {
+    return codegen::prefix(concat('(', pointer_type(storage, wanted), ')'), code);
+  };
+  Code code{names.of(storage.get())};
+  if (is_variable(storage)) code = codegen::prefix("&", code);
+  if (element.buffer->type != storage->type) code = as(element.buffer->type, code);
+  if (!is_constant(element.indices[0], 0)) code = codegen::infix(code, "+", expression(element.indices[0]));
+  return type == element.buffer->type ? code : as(type, code);
+}
+
+Code ScalarPrinter::element(const Element& element) {
+  if (is_variable(element.storage()) && element.buffer->type == element.storage()->type)
+    return {names.of(element.storage().get())};
+  return codegen::subscript(pointer({element.buffer, {0}}, element.buffer->type), expression(element.indices[0]));
+}
+
+Code ScalarPrinter::read(const Element& source) {
+  if (source.buffer->memory() == Memory::Local) return element(source);
+  if (!uncached.contains(source.storage())) return call("tw_read", {element(source)});
+  const DType type = source.buffer->type;
+  return call("__builtin_bit_cast",
+              {{type_name(type)}, call("asc_load_dev", {pointer(source, integer_type(bits(type), false))})});
+}
+
+void ScalarPrinter::write(const Store& store) {
+  const Element& target = store.target;
+  const Code value = expression(store.value);
+  if (!uncached.contains(target.storage())) return line(concat("tw_write(", element(target), ") = ", value, ';'));
+  const DType word = integer_type(bits(store.value->type), false);
+  const Code held = call("__builtin_bit_cast", {{type_name(word)}, converted(value, store.value->type)});
+  define({}, call("asc_store_dev", {pointer(target, word), held}));
+}
+
+Code ScalarPrinter::constant(const Scalar& value) {
+  if (!is_float(value.type)) return codegen::literal(value);
+  Code code = std::isnan(value.real)   ? Code{"__builtin_nanf(\"\")"}
+              : std::isinf(value.real) ? Code{"__builtin_inff()"}
+                                       : codegen::literal(value);
+  if (std::isinf(value.real) && value.real < 0) code = codegen::prefix("-", code);
+  return value.type == DType::Float32 ? code : converted(code, value.type);
+}
+
+Code ScalarPrinter::conversion(const Expr& expr) {
+  const DType from = expr[0]->type, to = expr->type;
+  Code value = expression(expr[0]);
+  if (expr.is(Op::Bitcast)) return call("__builtin_bit_cast", {{type_name(to)}, converted(value, from)});
+  if (from != DType::Float32 && to != DType::Float32 && (is_float(from) || is_float(to)))
+    value = converted(value, DType::Float32);
+  if (is_float(from) && is_integer(to)) {
+    const DType wide = bits(to) < 32 ? DType::Int32 : to;
+    value = call("tw_truncate", {{type_name(wide)}, value});
+    if (wide == to) return value;
+  }
+  return converted(value, to);
+}
+
+Code ScalarPrinter::arithmetic(const Expr& expr) {
+  const bool on_floats = is_float(expr[0]->type);
+  const auto helper = [&](std::string_view function) { return call(function, expressions(expr->operands)); };
+  switch (expr->op) {
+    case Op::InBounds: return helper("tw_within");
+    case Op::Min: return on_floats ? helper("fminf") : wrapped(helper("tw_min"), expr->type);
+    case Op::Max: return on_floats ? helper("fmaxf") : wrapped(helper("tw_max"), expr->type);
+    case Op::Abs: return on_floats ? helper("fabsf") : wrapped(helper("tw_abs"), expr->type);
+    case Op::Round: return helper("rintf");
+    case Op::MulUnfused:
+      return call("fmaf", {expression(expr[0]), expression(expr[1]), {"-0.0f", codegen::Binding::Prefix}});
+    case Op::IsNan: return helper("isnan");
+    case Op::IsInf: return helper("isinf");
+    case Op::Popcount:
+    case Op::Clz: refuse(concat("T.", info(expr->op).name));
+    case Op::FloorDiv:
+    case Op::FloorMod:
+    case Op::TruncDiv:
+    case Op::TruncMod: {
+      const Code a = expression(expr[0]);
+      const Code b = as_integer(expr[1]) > 0 ? expression(expr[1]) : call("tw_divisor", {expression(expr[1])});
+      const std::string_view symbol = info(expr->op).infix;
+      return wrapped(symbol.empty() ? call(concat("tw_", info(expr->op).name), {a, b}) : codegen::infix(a, symbol, b),
+                     expr->type);
+    }
+    default: break;
+  }
+  const bool is_library = info(expr->op).domain == Domain::Floats && info(expr->op).infix.empty();
+  return is_library ? helper(concat(info(expr->op).name, 'f')) : Printer::expression(expr);
+}
+
+Code ScalarPrinter::expression(const Expr& expr) {
+  switch (expr->op) {
+    case Op::Constant: return constant(expr->value);
+    case Op::Load: return read(expr->element());
+    case Op::Address: return pointer(expr->element(), expr->buffer->type);
+    case Op::Cast:
+    case Op::Bitcast: return conversion(expr);
+    case Op::Foreign: refuse(concat("calls of ", expr->name));
+    case Op::Variable:
+    case Op::Select: return Printer::expression(expr);
+    default: break;
+  }
+  if (!is_narrow_float(expr[0]->type)) return arithmetic(expr);
+  Exprs operands;
+  for (const Expr& operand : expr->operands) operands.push_back(cast(operand, DType::Float32));
+  return expression(cast(make(expr->op, operands), expr->type));
+}
+
+void ScalarPrinter::exchange(const WarpOp& op) {
+  constexpr std::string_view functions[] = {"asc_shfl",   "asc_shfl_xor", "asc_shfl_up", "asc_shfl_down",
+                                            "asc_ballot", "asc_any",      "asc_all"};
+  if (op.kind > WarpOp::Kind::All) refuse("T.match_any_sync and T.activemask");
+  if (op.mask.defined() && !is_constant(op.mask, 0xFFFFFFFF)) refuse("a warp operation with a mask");
+  const DType type = op.value->type;
+  const DType wide = bits(type) >= 32 ? type : is_float(type) ? DType::Float32 : DType::Int32;
+  std::vector<Code> arguments = {op.value.is(Op::Constant) ? converted(expression(op.value), wide)
+                                                           : expression(cast(op.value, wide))};
+  if (op.lane.defined()) arguments.insert(arguments.end(), {expression(op.lane), {to_text(op.width)}});
+  const Code result = call(functions[static_cast<int>(op.kind)], arguments);
+  define(op.result, op.result->type == wide ? result : converted(result, op.result->type));
+}
+
+void ScalarPrinter::atomic(const Atomic& atomic) {
+  constexpr std::string_view updates[] = {"add", "max", "min", "and", "or", "xor"};
+  const DType type = atomic.target.buffer->type;
+  if (atomic.kind != Atomic::Kind::Update || atomic.order != MemoryOrder::Relaxed)
+    refuse("atomic loads, stores and memory orders");
+  if (atomic.combiner > Combiner::BitXor || (bits(type) < 32 && !is_float(type)))
+    refuse(concat("this atomic on ", type));
+  define(atomic.result, call(concat("asc_atomic_", updates[static_cast<int>(atomic.combiner)]),
+                             {pointer(atomic.target, type), expression(atomic.value)}));
+}
+
+void ScalarPrinter::print(const Print& print) {
+  std::string format;
+  std::vector<Code> arguments(1);
+  for (size_t piece = 0; piece < print.text.size(); ++piece) {
+    for (const char letter : print.text[piece]) format += letter == '%' ? "%%" : letter == '\0' ? " " : to_text(letter);
+    if (piece == print.values.size()) break;
+    const DType type = print.values[piece]->type;
+    const Code value = expression(print.values[piece]);
+    format += type == DType::Bool ? "%s" : is_float(type) ? "%f" : is_signed(type) ? "%ld" : "%lu";
+    arguments.push_back(type == DType::Bool
+                            ? codegen::choice(value, {"\"true\""}, {"\"false\""})
+                            : converted(value, is_float(type) ? DType::Float32 : integer_type(64, is_signed(type))));
+  }
+  arguments[0] = {codegen::string_literal(format + '\n')};
+  define({}, call("printf", arguments));
+}
+
+void ScalarPrinter::statement(const Stmt& statement) {
+  if (const auto* allocation = statement->as<Allocate>()) {
+    const Storage& storage = allocation->buffer->storage;
+    if (storage->memory == Memory::Global) refuse("T.make_tensor");
+    if (storage->memory == Memory::Shared) return;
+    const std::string size = is_variable(storage) ? "" : concat('[', known(product(storage->shape)), ']');
+    return line(concat(type_name(storage->type), ' ', names.declare(storage.get(), storage->name), size, ';'));
+  }
+  if (const auto* store = statement->as<Store>(); store && store->target.buffer->memory() != Memory::Local)
+    return write(*store);
+  if (const auto* op = statement->as<WarpOp>()) return exchange(*op);
+  if (const auto* update = statement->as<Atomic>()) return atomic(*update);
+  if (const auto* output = statement->as<Print>()) return print(*output);
+  if (const auto* check = statement->as<Assert>()) {
+    return define({}, call("tw_check", {expression(check->condition), {codegen::string_literal(check->message)}}));
+  }
+  if (const auto* barrier = statement->as<Barrier>()) {
+    if (barrier->kind == Barrier::Kind::Grid) refuse("T.sync_grid");
+    if (barrier->kind == Barrier::Kind::Named || barrier->threads.defined())
+      refuse("a barrier among only some threads");
+    return line(barrier->kind == Barrier::Kind::Warp ? "tw_sync_warp();" : "asc_syncthreads();");
+  }
+  if (const auto* loop = statement->as<Loop>()) {
+    open("while (tw_forever())");
+    block(loop->body);
+    return close();
+  }
+  if (const auto* foreign = statement->as<Call>()) refuse(concat("calls of ", foreign->name));
+  if (!statement->is<Let, Store, If, For, Jump, Assume>()) refuse("mbarriers, or NVIDIA's other instructions");
+  Printer::statement(statement);
+}
+
+}  // namespace tilewright::ascend

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "analysis/effects.h"
+#include "codegen/printer.h"
+
+namespace tilewright::ascend {
+
+// Prints the expressions and statements that are much as in C, for a core's own program and for its threads.
+class ScalarPrinter : public codegen::Printer {
+ protected:
+  std::string type_name(DType type) const override;
+  codegen::Code element(const ir::Element& element) override;
+  codegen::Code expression(const ir::Expr& expr) override;
+  void statement(const ir::Stmt& statement) override;
+
+  // Such as `__ubuf__ float*`.
+  std::string pointer_type(const ir::Storage& storage, DType type) const;
+  codegen::Code pointer(const ir::Element& element, DType type);
+  [[noreturn]] void refuse(std::string_view what) const;
+
+  Location where;                 // of the statement being printed
+  analysis::StorageSet in_ub;     // beside shared storages
+  analysis::StorageSet uncached;  // tensors whose scalar accesses must go past the core's cache
+
+ private:
+  codegen::Code constant(const ir::Scalar& value);
+  codegen::Code conversion(const ir::Expr& expr);
+  codegen::Code arithmetic(const ir::Expr& expr);
+  codegen::Code read(const ir::Element& element);
+  void write(const ir::Store& store);
+  void exchange(const ir::WarpOp& op);
+  void atomic(const ir::Atomic& atomic);
+  void print(const ir::Print& print);
+};
+
+}  // namespace tilewright::ascend

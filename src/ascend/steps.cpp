@@ -1,0 +1,111 @@
+#include "ascend/steps.h"
+
+#include "ir/traverse.h"
+
+namespace tilewright::ascend {
+
+using namespace ir;
+using analysis::Facts;
+
+namespace {
+
+bool is_memory(const Storage& storage) {
+  return storage->memory == Memory::Global || storage->memory == Memory::Shared;
+}
+
+// Whether the first use of the tile is a parallel loop that stores each element, and reads none.
+bool fills_first(const Block& body, const Storage& tile) {
+  for (const Stmt& statement : body) {
+    const analysis::Effects effects = analysis::effects_of(statement);
+    if (!effects.touches(tile)) continue;
+    const auto* loop = statement->as<Parallel>();
+    if (!loop || effects.reads.contains(tile) || contains(loop->body, [](const Stmt& s) { return s->is<Jump>(); }))
+      return false;
+    for (const Stmt& inner : loop->body) {
+      const auto* store = inner->as<Store>();
+      if (store && store->target.storage() == tile && store->target.buffer->type == tile->type &&
+          same(store->target.indices, loop->vars) && same(store->target.buffer->shape, tile->shape) &&
+          same(loop->extents, tile->shape)) {
+        return true;
+      }
+    }
+    return false;
+  }
+  return false;
+}
+
+std::vector<Touch> touches_of(const Stmt& statement, const Facts& facts) {
+  if (const std::optional<Command> command = command_of(statement);
+      command == Command::Load || command == Command::Store) {
+    const Transfer transfer = Transfer::of(statement);
+    const Storage &tile = transfer.tile->buffer->storage, &tensor = transfer.tensor->buffer->storage;
+    if (command == Command::Store) return {{tile, Pipe::MTE3, false}, {tensor, Pipe::MTE3, true}};
+    const bool is_whole =
+        facts.proves(eq(transfer.rows * transfer.length, bytes_of(tile) * 8 / bits(transfer.tile->buffer->type)));
+    return {{tensor, Pipe::MTE2, false}, {tile, Pipe::MTE2, true, is_whole}};
+  }
+  const auto function = vector_function(statement);
+  const analysis::Effects effects = analysis::effects_of(statement);
+  analysis::StorageSet all = effects.reads, own;
+  for (const Storage& storage : effects.writes) all.insert(storage);
+  for (const Tile& tile : tiles_of({statement})) own.insert(tile.storage);
+  std::vector<Touch> touches;
+  for (const Storage& storage : all) {
+    if (!is_memory(storage) || own.contains(storage)) continue;
+    touches.push_back({storage, function ? Pipe::V : Pipe::S, effects.writes.contains(storage),
+                       function && fills_first(function->body, storage)});
+  }
+  return touches;
+}
+
+Sequence build(const Block& block, Facts facts, bool repeats, int stages) {
+  Sequence sequence{.repeats = repeats, .stages = stages};
+  for (Stmt statement : block) {
+    const auto* allocation = statement->as<Allocate>();
+    const std::optional<Command> command = command_of(statement);
+    if ((allocation && allocation->buffer->memory() == Memory::Shared) || command == Command::Core ||
+        command == Command::Versions)
+      continue;
+    if (const auto* branch = statement->as<If>(); branch && branch->condition->reads) {
+      const Var taken = variable("taken", DType::Bool);
+      const Stmt test = stmt(Let{taken, branch->condition}, statement->where);
+      sequence.steps.push_back({.statement = test, .touches = touches_of(test, facts)});
+      statement = stmt(If{taken, branch->then_body, branch->else_body}, statement->where);
+    }
+    Step step{statement};
+    if (statement->is<If, For, Loop>() && !vector_function(statement)) {
+      const auto* loop = statement->as<For>();
+      for_each_block(statement, [&](const Block& inner) {
+        step.blocks.push_back(build(inner, facts.inside(statement, inner), repeats || !statement->is<If>(),
+                                    loop && loop->stages > 0 ? loop->stages : stages));
+        for (const Step& each : step.blocks.back().steps)
+          step.touches.insert(step.touches.end(), each.touches.begin(), each.touches.end());
+      });
+    } else {
+      step.touches = touches_of(statement, facts);
+    }
+    facts.pass(statement);
+    sequence.steps.push_back(std::move(step));
+  }
+  return sequence;
+}
+
+}  // namespace
+
+Sequence steps_of(const Block& body, const Facts& facts) { return build(body, facts, false, 0); }
+
+Block statements_of(const Sequence& sequence) {
+  Block result = sequence.before;
+  for (const Step& step : sequence.steps) {
+    append(result, step.before);
+    auto block = step.blocks.begin();
+    result.push_back(step.blocks.empty() ? step.statement : map_blocks(step.statement, [&](const Block&) {
+      return statements_of(*block++);
+    }));
+    append(result, step.after);
+  }
+  append(result, sequence.after);
+  return result;
+}
+
+}  // namespace tilewright::ascend

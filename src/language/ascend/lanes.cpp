@@ -1,0 +1,194 @@
+#include "language/ascend/lanes.h"
+
+#include "support/text.h"
+
+namespace tilewright::ascend {
+
+using namespace ir;
+
+namespace {
+
+using enum LaneOp::Form;
+using Types = LaneOp::Types;
+using X = const Exprs&;
+
+constexpr std::string_view prefix = "ascend.";
+
+Expr zero_like(const Expr& x) { return integer(0, x->type); }
+Expr times(const Expr& a, const Expr& b) { return make(is_float(a->type) ? Op::MulUnfused : Op::Mul, {a, b}); }
+Expr times_plus(const Expr& a, const Expr& b, const Expr& c) {
+  return is_float(a->type) ? make(Op::Fma, {a, b, c}) : a * b + c;
+}
+
+Expr flushed(const Expr& x) {
+  const Expr smallest = real(x->type == DType::Float16 ? 0x1p-14 : 0x1p-126, x->type);
+  return select(make(Op::Abs, {x}) < smallest, make(Op::Copysign, {zero_like(x), x}), x);
+}
+
+// A NaN wins, and +0 lies above -0.
+template <bool Greatest>
+Expr extreme(X x) {
+  const Expr &a = x[0], &b = x[1];
+  if (!is_float(a->type)) return Greatest ? maximum(a, b) : minimum(a, b);
+  const DType word = integer_type(bits(a->type), false);
+  const Expr tie = bitcast(make(Greatest ? Op::BitAnd : Op::BitOr, {bitcast(a, word), bitcast(b, word)}), a->type);
+  return select(Greatest ? a > b : a < b, a, select(eq(a, b), tie, select(ne(a, a), a, b)));
+}
+
+template <Op op>
+Expr plain(X x) {
+  return make(op, x);
+}
+template <Op op>
+Expr flushing(X x) {
+  return make(op, {flushed(x[0])});
+}
+// e^x is subnormal just where x is below this, so the power need not be computed twice.
+Expr exponential(const Expr& x) {
+  const double least = x->type == DType::Float16 ? -9.703125 : -87.33654022216797;
+  return select(x < real(least, x->type), zero_like(x), make(Op::Exp, {x}));
+}
+// A negative distance shifts the other way.
+template <bool Left>
+Expr shift(X x) {
+  const Expr distance = Left ? cast(x[1], DType::Int32) : 0 - cast(x[1], DType::Int32);
+  const int width = bits(x[0]->type);
+  const auto by = [&](Op op, const Expr& count) {
+    return make(op, {x[0], cast(minimum(count, width - 1), x[0]->type)});
+  };
+  const Expr gone = is_signed(x[0]->type) ? distance >= width : make(Op::Abs, {distance}) >= width;
+  return select(gone, zero_like(x[0]), select(distance >= 0, by(Op::Shl, distance), by(Op::Shr, 0 - distance)));
+}
+Expr product_of(X x) { return times(x[0], x[1]); }
+Expr leaky(X x) { return select(x[0] >= zero_like(x[0]), x[0], times(x[0], x[1])); }
+Expr greater(X x) { return x[0] > x[1]; }
+Expr not_less(X x) { return x[0] >= x[1]; }
+Expr first(X x) { return x[0]; }
+Expr lowest(X /*x*/) { return 0; }
+
+// clang-format off
+constexpr LaneOp table[] = {
+    {"vadd",    "asc_add",        Lanewise, "vvm", Types::Any,      plain<Op::Add>},
+    {"vadds",   "asc_add_scalar", Lanewise, "vsm", Types::Any,      plain<Op::Add>},
+    {"vsub",    "asc_sub",        Lanewise, "vvm", Types::Any,      plain<Op::Sub>},
+    {"vmul",    "asc_mul",        Lanewise, "vvm", Types::Any,      product_of},
+    {"vmuls",   "asc_mul_scalar", Lanewise, "vsm", Types::Any,      product_of},
+    {"vdiv",    "asc_div",        Lanewise, "vvm", Types::Floats,   [](X x) { return flushed(flushed(x[0]) / flushed(x[1])); }},
+    {"vmax",    "asc_max",        Lanewise, "vvm", Types::Any,      extreme<true>},
+    {"vmaxs",   "asc_max_scalar", Lanewise, "vsm", Types::Any,      extreme<true>},
+    {"vmin",    "asc_min",        Lanewise, "vvm", Types::Any,      extreme<false>},
+    {"vmins",   "asc_min_scalar", Lanewise, "vsm", Types::Any,      extreme<false>},
+    {"vand",    "asc_and",        Lanewise, "vvm", Types::Integers, plain<Op::BitAnd>},
+    {"vor",     "asc_or",         Lanewise, "vvm", Types::Integers, plain<Op::BitOr>},
+    {"vxor",    "asc_xor",        Lanewise, "vvm", Types::Integers, plain<Op::BitXor>},
+    {"vnot",    "asc_not",        Lanewise, "vm",  Types::Integers, plain<Op::BitNot>},
+    {"vshl",    "asc_shiftleft",  Lanewise, "vwm", Types::Integers, shift<true>},
+    {"vshr",    "asc_shiftright", Lanewise, "vwm", Types::Integers, shift<false>},
+    {"vshls",   "asc_shiftleft_scalar",  Lanewise, "vhm", Types::Integers, shift<true>},
+    {"vshrs",   "asc_shiftright_scalar", Lanewise, "vhm", Types::Integers, shift<false>},
+    {"vabs",    "asc_abs",        Lanewise, "vm",  Types::Signed,   plain<Op::Abs>},
+    {"vneg",    "asc_neg",        Lanewise, "vm",  Types::Signed,   plain<Op::Neg>},
+    {"vabsdif", "asc_abs_sub",    Lanewise, "vvm", Types::Floats,   [](X x) { return make(Op::Abs, {x[0] - x[1]}); }},
+    {"vrelu",   "asc_relu",       Lanewise, "vm",  Types::Signed,   [](X x) { return extreme<true>({x[0], zero_like(x[0])}); }},
+    {"vlrelu",  "asc_leakyrelu",  Lanewise, "vsm", Types::Floats,   leaky},
+    {"vprelu",  "asc_prelu",      Lanewise, "vvm", Types::Floats,   leaky},
+    {"vexp",    "asc_exp",        Lanewise, "vm",  Types::Floats,   [](X x) { return exponential(x[0]); }},
+    {"vexpdif", "asc_exp_sub",    Lanewise, "vvm", Types::Float32,  [](X x) { return exponential(x[0] - x[1]); }},
+    {"vln",     "asc_ln",         Lanewise, "vm",  Types::Floats,   flushing<Op::Log>},
+    {"vsqrt",   "asc_sqrt",       Lanewise, "vm",  Types::Floats,   flushing<Op::Sqrt>},
+    {"vdup",    "asc_duplicate_scalar", Lanewise, "sm", Types::Any, first},
+    {"vmula",   "asc_mula",       InPlace,  "vvvm", Types::Any,     [](X x) { return times_plus(x[1], x[2], x[0]); }},
+    {"vmadd",   "asc_madd",       InPlace,  "vvvm", Types::Floats,  [](X x) { return times_plus(x[0], x[1], x[2]); }},
+    {"vaxpy",   "asc_axpy",       InPlace,  "vvsm", Types::Floats,  [](X x) { return times_plus(x[1], x[2], x[0]); }},
+
+    {"vcmp.eq", "asc_eq", Compare, "vvm", Types::Any, plain<Op::Eq>}, {"vcmps.eq", "asc_eq_scalar", Compare, "vsm", Types::Any, plain<Op::Eq>},
+    {"vcmp.ne", "asc_ne", Compare, "vvm", Types::Any, plain<Op::Ne>}, {"vcmps.ne", "asc_ne_scalar", Compare, "vsm", Types::Any, plain<Op::Ne>},
+    {"vcmp.lt", "asc_lt", Compare, "vvm", Types::Any, plain<Op::Lt>}, {"vcmps.lt", "asc_lt_scalar", Compare, "vsm", Types::Any, plain<Op::Lt>},
+    {"vcmp.le", "asc_le", Compare, "vvm", Types::Any, plain<Op::Le>}, {"vcmps.le", "asc_le_scalar", Compare, "vsm", Types::Any, plain<Op::Le>},
+    {"vcmp.gt", "asc_gt", Compare, "vvm", Types::Any, greater},       {"vcmps.gt", "asc_gt_scalar", Compare, "vsm", Types::Any, greater},
+    {"vcmp.ge", "asc_ge", Compare, "vvm", Types::Any, not_less},      {"vcmps.ge", "asc_ge_scalar", Compare, "vsm", Types::Any, not_less},
+    {"vsel",    "asc_select", Select, "vvm"},
+
+    {"pset",        "asc_create_mask_b", LaneOp::Form::Pattern, "cc", Types::Mask},
+    {"update_mask", "tw_first_lanes_b",  Count,    "nc",  Types::Mask},
+    {"pand",        "asc_and",           Lanewise, "vvm", Types::Mask, plain<Op::BitAnd>},
+    {"por",         "asc_or",            Lanewise, "vvm", Types::Mask, plain<Op::BitOr>},
+    {"pxor",        "asc_xor",           Lanewise, "vvm", Types::Mask, plain<Op::BitXor>},
+    {"pnot",        "asc_not",           Lanewise, "vm",  Types::Mask, plain<Op::Not>},
+    {"psel",        "asc_select",        Select,   "vvm", Types::Mask},
+
+    {"vci.INC_ORDER",     "asc_arange",               Ramp,    "s",  Types::Signed, plain<Op::Add>},
+    {"vci.DEC_ORDER",     "asc_arange_descend",       Ramp,    "s",  Types::Signed, plain<Op::Sub>},
+    {"vdupv.POS_LOWEST",  "asc_duplicate",            Spread,  "vm", Types::Any,    lowest},
+    {"vdupv.POS_HIGHEST", "asc_duplicate_highest",    Spread,  "vm", Types::Any,    [](X x) { return x[1] - 1; }},
+    {"vselr",             "asc_gather",               Gather,  "vi"},
+    {"vcadd",             "asc_reduce_sum",           LaneOp::Form::Reduce, "vm", Types::Any,    plain<Op::Add>, 1},
+    {"vcgadd",            "asc_reduce_sum_datablock", LaneOp::Form::Reduce, "vm", Types::Any,    plain<Op::Add>, 8},
+    {"vcgmax",            "asc_reduce_max_datablock", LaneOp::Form::Reduce, "vm", Types::Any,    extreme<true>,  8},
+    {"vcgmin",            "asc_reduce_min_datablock", LaneOp::Form::Reduce, "vm", Types::Any,    extreme<false>, 8},
+    {"vcpadd",            "asc_pair_reduce_sum",      LaneOp::Form::Reduce, "vm", Types::Floats, plain<Op::Add>},
+    {"vcmax",             "asc_reduce_max",           Extreme, "vm", Types::Any,    extreme<true>,  1},
+    {"vcmin",             "asc_reduce_min",           Extreme, "vm", Types::Any,    extreme<false>, 1},
+    {"vcvt",              "vcvt",                     Convert, "vmccc"},
+
+    {"vld.NORM",   "asc_loadalign",               Load, "p", Types::Any, first},
+    {"vld.BRC",    "asc_loadalign_brc_elem",      Load, "p", Types::Any, lowest},
+    {"vld.UNPK",   "asc_loadalign_unpack",        Load, "p", Types::Any, first, 2},
+    {"vld.UNPK4",  "asc_loadalign_unpack4",       Load, "p", Types::Any, first, 4},
+    {"vld.US",     "asc_loadalign_upsample",      Load, "p", Types::Any, [](X x) { return x[0] / 2; }},
+    {"vld.DS",     "asc_loadalign_downsample",    Load, "p", Types::Any, [](X x) { return x[0] * 2; }},
+    {"vld.BLK",    "asc_loadalign_brc_datablock", Load, "p", Types::Any, [](X x) { return x[0] % (x[1] / 8); }},
+    {"vsts.NORM",  "asc_storealign",              LaneOp::Form::Store, "pvm"},
+    {"vsts.PK",    "asc_storealign_pack",         LaneOp::Form::Store, "pvm", Types::Any, nullptr, 2},
+    {"vsts.PK4",   "asc_storealign_pack_quarter", LaneOp::Form::Store, "pvm", Types::Any, nullptr, 4},
+    {"vsts.ONEPT", "asc_storealign_1st",          StoreOne, "pv"},
+    {"vgather2",   "asc_gather",                  Gather,   "pim"},
+    {"vscatter",   "asc_scatter",                 Scatter,  "pvim"},
+    {"mem_bar",    "asc_mem_bar",                 LaneOp::Form::Fence, "c", Types::Mask},
+    {"move",       "",                            LaneOp::Form::Move,  "vv"},
+};
+// clang-format on
+
+struct Conversion {
+  DType from;
+  DType to;
+  std::string_view options;
+};
+using enum DType;
+constexpr Conversion conversions[] = {
+    {Float32, Int32, "rs"},   {Float32, Int16, "rsp"}, {Float32, Float16, "rsp"}, {Float32, BFloat16, "rsp"},
+    {Float16, Int32, "rp"},   {Float16, Int16, "rs"},  {Float16, Int8, "rsp"},    {Float16, UInt8, "rsp"},
+    {Float16, BFloat16, "r"}, {Float16, Float32, "p"}, {BFloat16, Int32, "rsp"},  {BFloat16, Float16, "sr"},
+    {BFloat16, Float32, "p"}, {Int8, Float16, "p"},    {UInt8, Float16, "p"},     {Int16, Float16, "r"},
+    {Int16, Float32, "p"},    {Int32, Float32, "r"},   {Int32, Int16, "sp"},      {Int32, UInt16, "sp"},
+    {Int32, UInt8, "sp"},     {UInt32, Int16, "sp"},   {UInt32, UInt16, "sp"},    {UInt32, UInt8, "sp"},
+    {Int16, Int32, "p"},      {Int16, UInt32, "p"},    {Int16, UInt8, "sp"},      {UInt16, UInt32, "p"},
+    {UInt16, UInt8, "sp"},    {Int8, Int16, "p"},      {Int8, Int32, "p"},        {UInt8, UInt16, "p"},
+    {UInt8, UInt32, "p"}};
+
+}  // namespace
+
+const LaneOp* lane_op_named(std::string_view name) {
+  for (const LaneOp& op : table) {
+    if (op.name == name) return &op;
+  }
+  return nullptr;
+}
+
+const LaneOp* lane_op_of(const Stmt& statement) {
+  const auto* call = statement->as<Call>();
+  return call && call->name.starts_with(prefix) ? lane_op_named(call->name.substr(prefix.size())) : nullptr;
+}
+
+Call call_of(const LaneOp& op, Exprs arguments) { return {concat(prefix, op.name), std::move(arguments)}; }
+
+std::optional<std::string_view> conversion_options(DType from, DType to) {
+  for (const Conversion& each : conversions) {
+    if (each.from == from && each.to == to) return each.options;
+  }
+  return std::nullopt;
+}
+
+DType integer_type(int bits, bool is_signed) { return *dtype_named(concat(is_signed ? "int" : "uint", bits)); }
+
+}  // namespace tilewright::ascend

@@ -1,0 +1,75 @@
+// The operations of `T.simd`: what each takes, what it means, and what Ascend C calls it.
+//
+// A mask has one bit for each byte of a register, and a lane is active if the bit of its first byte is set. A call's
+// arguments are the address of its result, if it has one, and then its operands.
+#pragma once
+
+#include "ir/stmt.h"
+
+namespace tilewright::ascend {
+
+struct LaneOp {
+  enum class Form : uint8_t {
+    Lanewise,  // `meaning` of the operands, or zero in an inactive lane
+    InPlace,   // the same, where the first operand is also the result
+    Compare,   // a mask of `meaning`
+    Select,
+    Pattern,   // (lane bits, pattern)
+    Count,     // (count, lane bits)
+    Ramp,      // `meaning` of (start, lane)
+    Spread,    // each lane takes the one that `meaning` of (lane, lanes) names
+    Reduce,    // `meaning` folds a tree of neighbours, down to `number` results, or by one level if that is 0
+    Extreme,   // the same down to one, with the place of its first occurrence
+    Convert,   // (source, mask, rounding, saturate, part)
+    Load,      // as Spread, from UB; with a `number`, the elements lie that many lanes apart
+    Store,     // with a `number`, only that fraction of each lane
+    StoreOne,  //
+    Gather,    // from UB or from a register
+    Scatter,   //
+    Move,      //
+    Fence,     // (kind)
+  };
+  enum class Types : uint8_t { Any, Floats, Float32, Integers, Signed, Mask };
+
+  std::string_view name;  // with a variant after a dot
+  std::string_view vendor;
+  Form form;
+  // v: a register, s: a scalar of its type, m: a mask, p: an address in UB, i and w: an unsigned and a signed register
+  // of that width, h: an int16, n: a uint32, c: a constant
+  std::string_view operands;
+  Types types = Types::Any;
+  ir::Expr (*meaning)(const ir::Exprs&) = nullptr;
+  int number = 0;
+
+  bool has_result() const {
+    return form != Form::InPlace && form != Form::Store && form != Form::StoreOne && form != Form::Scatter &&
+           form != Form::Move && form != Form::Fence;
+  }
+};
+
+const LaneOp* lane_op_named(std::string_view name);
+const LaneOp* lane_op_of(const ir::Stmt& statement);
+ir::Call call_of(const LaneOp& op, ir::Exprs arguments);
+
+// The lanes of a pattern are every `step`th of the first `count`. A negative count is a fraction of all.
+struct Pattern {
+  std::string_view name;
+  int count;
+  int step = 1;
+};
+constexpr Pattern patterns[] = {{"PAT_ALL", -1},   {"PAT_H", -2},    {"PAT_Q", -4},     {"PAT_M3", -1, 3},
+                                {"PAT_M4", -1, 4}, {"PAT_ALLF", 0},  {"PAT_VL1", 1},    {"PAT_VL2", 2},
+                                {"PAT_VL3", 3},    {"PAT_VL4", 4},   {"PAT_VL8", 8},    {"PAT_VL16", 16},
+                                {"PAT_VL32", 32},  {"PAT_VL64", 64}, {"PAT_VL128", 128}};
+
+enum class Rounding : uint8_t { Even, Away, Zero, Floor, Ceiling };
+constexpr std::string_view rounding_names[] = {"ROUND_R", "ROUND_A", "ROUND_Z", "ROUND_F", "ROUND_C"};
+constexpr std::string_view fence_names[] = {"VST_VLD", "VST_VST", "VLD_VST", "VV_ALL"};
+
+// The options that a conversion takes, in Ascend C's order: r for rounding, s for saturation, p for the part. Nothing
+// if the hardware has no such conversion.
+std::optional<std::string_view> conversion_options(DType from, DType to);
+
+DType integer_type(int bits, bool is_signed);
+
+}  // namespace tilewright::ascend

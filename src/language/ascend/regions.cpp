@@ -1,0 +1,206 @@
+// Kernels and vector functions, and what may stand in each.
+#include <algorithm>
+
+#include "analysis/effects.h"
+#include "analysis/thread_scopes.h"
+#include "ir/traverse.h"
+#include "language/ascend/dialect.h"
+#include "language/builder.h"
+#include "language/control.h"
+
+namespace tilewright::ascend {
+
+using namespace ir;
+using language::Builder;
+using language::builder;
+using language::refuse;
+using language::Scope;
+
+namespace {
+
+void refuse_threads(const Stmt& statement, const Var& thread) {
+  bool has_thread = statement->is<Barrier, WarpOp, Atomic>();
+  for_each_expr(statement, [&](const Expr& expr) { has_thread |= uses(expr, thread); });
+  if (has_thread) fail(statement->where, "only a SIMT function has threads\nhelp: put this under `with T.SimtVF()`");
+}
+
+void check_scalar_code(const Block& block, const Var& thread) {
+  for (const Stmt& statement : block) {
+    if (vector_function(statement)) continue;
+    const auto* allocation = statement->as<Allocate>();
+    if (statement->is<Gemm>()) fail(statement->where, "T.gemm on the cube core is not supported");
+    if (is_tile_operation(statement) || (allocation && allocation->buffer->memory() == Memory::Fragment)) {
+      fail(statement->where,
+           "T.Parallel, fragments and operations on whole tiles need a vector function\n"
+           "help: put this under `with T.SimtVF(threads=128)`");
+    }
+    refuse_threads(statement, thread);
+    for_each_block(statement, [&](const Block& inner) { check_scalar_code(inner, thread); });
+  }
+}
+
+void check_simd_code(const Block& body, const Var& thread) {
+  walk(body, [&](const Stmt& statement) {
+    refuse_threads(statement, thread);
+    analysis::for_each_access(statement, [&](const analysis::Access& access) {
+      if (access.element.buffer->memory() != Memory::Global) return;
+      fail(statement->where, concat("a SIMD function reaches only UB, but ", access.element.buffer->name,
+                                    " is in GM\nhelp: T.copy it to or from a T.alloc_shared tile, outside T.SimdVF"));
+    });
+  });
+}
+
+// A function gets the core's variables by value.
+Block capture_variables(const Block& body, Block& before) {
+  const auto is_outer = [](const Buffer& buffer) {
+    return buffer->memory() == Memory::Local && builder().is_live(buffer->storage);
+  };
+  walk(body, [&](const Stmt& statement) {
+    analysis::for_each_access(statement, [&](const analysis::Access& access) {
+      const Buffer& buffer = access.element.buffer;
+      if (!is_outer(buffer) || (!access.writes() && is_constant(product(buffer->shape), 1))) return;
+      fail(statement->where, concat(buffer->name, " belongs to the core, so a vector function cannot ",
+                                    access.writes() ? "assign to" : "index", " it\nhelp: keep it in T.alloc_shared"));
+    });
+  });
+  std::unordered_map<Buffer, Var> values;
+  return rewrite_exprs(body, [&](const Expr& expr) {
+    if (!expr.is(Op::Load) || !is_outer(expr->buffer)) return expr;
+    Var& value = values[expr->buffer];
+    if (!value.defined()) {
+      value = variable(expr->buffer->name, expr->type);
+      before.push_back(stmt(Let{value, load(whole(expr->buffer).corner)}, builder().where));
+    }
+    return value;
+  });
+}
+
+// A fragment of one element that no tile operation touches is each thread's own variable.
+Block privatize_fragments(const Block& body) {
+  analysis::StorageSet shared;
+  walk(body, [&](const Stmt& statement) {
+    if (!is_tile_operation(statement)) return;
+    const analysis::Effects effects = analysis::effects_of(statement);
+    for (const Storage& storage : effects.reads) shared.insert(storage);
+    for (const Storage& storage : effects.writes) shared.insert(storage);
+  });
+  std::unordered_map<Storage, Storage> locals;
+  const Block allocated = rewrite(body, [&](const Stmt& statement) -> Block {
+    const Buffer buffer = statement->is<Allocate>() ? statement->as<Allocate>()->buffer : nullptr;
+    if (!buffer || buffer->memory() != Memory::Fragment || shared.contains(buffer->storage) ||
+        !is_constant(product(buffer->shape), 1)) {
+      return {statement};
+    }
+    const Buffer local = make_buffer(buffer->name, Memory::Local, buffer->type, buffer->shape, statement->where);
+    locals[buffer->storage] = local->storage;
+    return {stmt(Allocate{local}, statement->where)};
+  });
+  std::unordered_map<Buffer, Buffer> views;
+  return rewrite_elements(allocated, [&](const Element& element) -> Element {
+    const Buffer& old = element.buffer;
+    if (!locals.contains(old->storage)) return element;
+    if (!views.contains(old)) views[old] = make_view(old->name, locals[old->storage], old->type, old->shape);
+    return {views[old], element.indices};
+  });
+}
+
+// `finish` gives the function's body its last form.
+Scope& open_function(std::string_view name, const Expr& mark, std::function<Block(const Block&)> finish) {
+  if (const Region region = current_region(); region == Region::Simt || region == Region::Simd) {
+    refuse("a vector function cannot be inside another\nhelp: put ", name,
+           " after the first, and pass data through UB");
+  }
+  expect_region(Region::Scalar, name);
+  Scope& scope = builder().open(Scope::Kind::Function, [mark, finish](Scope& scope) {
+    if (analysis::jumps_out(scope.body)) {
+      fail(scope.where, "a jump cannot leave a vector function\nhelp: put the rest of the function under an `if`");
+    }
+    Block result;
+    const Block body = capture_variables(finish(scope.body), result);
+    result.push_back(stmt(If{mark, body}, scope.where));
+    return result;
+  });
+  scope.condition = mark;
+  return scope;
+}
+
+}  // namespace
+
+Region current_region() {
+  Builder& b = builder();
+  if (const Expr& mark = b.innermost(Scope::Kind::Function)->condition; mark.defined()) {
+    return known(mark[0]) > 0 ? Region::Simt : Region::Simd;
+  }
+  const Scope* kernel = b.innermost(Scope::Kind::Kernel);
+  const bool is_core = kernel && !kernel->body.empty() && command_of(kernel->body[0]) == Command::Core;
+  return is_core ? Region::Scalar : Region::Other;
+}
+
+void expect_region(Region region, std::string_view operation) {
+  const Region here = current_region();
+  if (here == region) return;
+  if (here == Region::Other) {
+    refuse(operation, " must be in a kernel of the Ascend dialect\nhelp: use the T.Kernel of tilelang.ascend.language");
+  }
+  if (region == Region::Scalar) refuse(operation, " cannot be inside a vector function\nhelp: move it out");
+  const char* name = region == Region::Simd ? "T.SimdVF" : "T.SimtVF";
+  refuse(operation, " must be inside ", name, "\nhelp: put it under `with ", name, "()`");
+}
+
+Value begin_core(const Value& cores, std::string prelude) {
+  const Value core = language::begin_kernel({cores}, {1}, std::move(prelude)).front();
+  Builder& b = builder();
+  b.emit(call_of(Command::Core));
+  Scope& scope = b.scopes.back();
+  scope.wrap = [&b](Scope& scope) {
+    Kernel& kernel = b.function.kernels.back();
+    const bool has_views =
+        std::any_of(b.scopes.begin(), b.scopes.end(), [](const Scope& s) { return !s.body.empty(); });
+    if (has_views || !b.layouts.empty() || !kernel.safe_values.empty()) {
+      fail(scope.where, "T.make_tensor, safe values and layouts of tensors are not supported in the Ascend dialect");
+    }
+    check_scalar_code(scope.body, kernel.thread);
+    check_ub(tiles_of(scope.body), 0, has_simt(scope.body), scope.where);
+    walk(scope.body, [&](const Stmt& statement) {
+      if (const auto function = vector_function(statement))
+        kernel.threads[0] = std::max(kernel.threads[0], function->threads);
+    });
+    kernel.body = std::move(scope.body);
+    return Block();
+  };
+  return core;
+}
+
+void begin_simt(const Values& threads) {
+  if (threads.empty() || threads.size() > 3) refuse("threads must have one to three extents, not ", threads.size());
+  std::array<int, 3> shape{1, 1, 1};
+  int count = 1;
+  for (size_t axis = 0; axis < threads.size(); ++axis) {
+    const int64_t extent = language::static_integer(threads[axis], "the number of threads");
+    if (extent < 1 || extent > most_threads / count) refuse("a SIMT function has from 1 to ", most_threads, " threads");
+    count *= shape[axis] = static_cast<int>(extent);
+  }
+  // While it is open, the function is the kernel's block of threads.
+  Builder& b = builder();
+  const Var outer = b.kernel().thread, inner = variable(outer->name);
+  Scope& scope = open_function("T.SimtVF", simt_mark(count), [&b, outer, inner](const Block& body) {
+    Kernel block = b.kernel();
+    b.kernel().thread = outer;
+    b.kernel().threads = {1, 1, 1};
+    block.body = privatize_fragments(body);
+    return substitute(analysis::find_thread_scopes(block), {{inner, outer}});
+  });
+  b.kernel().thread = inner;
+  b.kernel().threads = shape;
+  b.declare(inner);
+  scope.facts.bound(inner, 0, count);
+}
+
+void begin_simd() {
+  open_function("T.SimdVF", simd_mark(), [](const Block& body) {
+    check_simd_code(body, builder().kernel().thread);
+    return body;
+  });
+}
+
+}  // namespace tilewright::ascend

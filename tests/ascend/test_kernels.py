@@ -1,0 +1,122 @@
+"""Whole programs, as native code and in the host model."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tilewright
+import tilewright.ascend.language as T
+import tilewright.language as common
+
+both = pytest.mark.parametrize("device", ["cpu", "ascend"])
+rng = np.random.default_rng(0)
+
+
+def test_softmax_example(capsys):
+    runpy.run_path(str(Path(__file__).parents[2] / "examples/ascend/softmax.py"), run_name="__main__")
+    assert "asc_exp_sub(" in capsys.readouterr().out
+
+
+@both
+def test_copies_stop_at_edges_and_pad(device):
+    @T.prim_func
+    def edges(X: T.Tensor((5, 13), "float32"), Y: T.Tensor((2, 4, 16), "float32"), row: T.int32):
+        with T.Kernel(1):
+            clipped = T.alloc_shared((4, 16), "float32")
+            padded = T.alloc_shared((4, 16), "float32")
+            with T.SimdVF():
+                T.fill(clipped, 7)
+                T.fill(padded, 7)
+            T.copy(X[row, 5], clipped)
+            T.copy(X[0:4, 0:3], padded[:, 0:3], pad_value=-1)
+            T.copy(clipped, Y[0, :, :])
+            T.copy(padded, Y[1, :, :])
+
+    x = rng.normal(size=(5, 13)).astype(np.float32)
+    kernel = tilewright.compile(edges, out_idx=1, target=device)
+    for row in (3, -1, 9):
+        expected = np.full((2, 4, 16), 7, np.float32)
+        for i in range(4):
+            expected[0, i, :8] = x[row + i, 5:] if 0 <= row + i < 5 else 7
+        expected[1, :, :3], expected[1, :, 3:8] = x[:4, :3], -1
+        np.testing.assert_array_equal(kernel(x, row), expected)
+
+
+@both
+def test_cores_meet_after_nested_guarded_loops(device):
+    n, cores = T.dynamic("n", dtype="int64"), 3
+
+    @T.prim_func
+    def total(X: T.Tensor((n, 256), "int32"), Parts: T.Tensor((cores,), "int64"), Y: T.Tensor((1,), "int64")):
+        with T.Kernel(cores) as core:
+            x = T.alloc_shared((128,), "int32")
+            carried = T.alloc_shared((1,), "int64")
+            carried[0] = 0
+            for wave in T.serial(T.ceildiv(n, cores)):
+                row = wave * cores + core
+                if row < n:
+                    for part in T.Pipelined(row % 3, num_stages=2):
+                        T.copy(X[row, part * 128], x)
+                        with T.SimtVF(threads=64):
+                            sums = T.alloc_reducer((1,), "int64", op="sum")
+                            T.reducer_init(sums)
+                            for i in T.Parallel(128):
+                                T.reducer_update(sums[0], x[i])
+                            T.finalize_reducer(sums)
+                            for _ in T.Parallel(1):
+                                carried[0] += sums[0]
+            T.copy(carried, Parts[core : core + 1])
+            T.ascend_sync_inter_arrive("PIPE_MTE3", 3)
+            T.ascend_sync_inter_wait("PIPE_S", 3)
+            if core == 0:
+                Y[0] = Parts[0] + Parts[1] + Parts[2]
+
+    kernel = tilewright.compile(total, out_idx=[1, 2], target=device)
+    for rows in (1, 11):
+        x = rng.integers(0, 2**30, (rows, 256)).astype(np.int32)
+        assert kernel(x)[1] == sum(x[row, : row % 3 * 128].sum(dtype=np.int64) for row in range(rows))
+
+
+@both
+def test_each_thread_has_its_own_fragment_and_scalar_code_may_jump(device):
+    @T.prim_func
+    def threads(Y: T.Tensor((4, 32), "int32")):
+        with T.Kernel(1):
+            y = T.alloc_shared((32,), "int32")
+            row = T.alloc_var("int32")
+            while row < 4:
+                with T.SimtVF(threads=(8, 4)):
+                    x = T.get_thread_binding(1) * 8 + T.get_thread_binding()
+                    y[x] = 0
+                    if x < 20:
+                        own = T.alloc_fragment((1,), "int32")
+                        own[0] = x * row
+                        y[x] = own[0]
+                T.copy(y, Y[row, :])
+                row += 1
+
+    expected = np.outer(np.arange(4), np.arange(32) * (np.arange(32) < 20))
+    np.testing.assert_array_equal(tilewright.compile(threads, out_idx=0, target=device)(), expected)
+
+
+def test_the_common_language_runs_as_simt_functions():
+    @common.prim_func
+    def product(A: T.Tensor((40, 32), "float16"), B: T.Tensor((32, 32), "float16"), Y: T.Tensor((2, 40), "float32")):
+        with common.Kernel(3, 2, threads=64) as (bx, by):
+            a = common.alloc_shared((16, 16), "float16")
+            b = common.alloc_shared((16, 16), "float16")
+            c = common.alloc_fragment((16, 16), "float32")
+            peak = common.alloc_fragment((16,), "float32")
+            common.clear(c)
+            for k in common.Pipelined(2, num_stages=2):
+                common.copy(A[bx * 16, k * 16], a)
+                common.copy(B[k * 16, by * 16], b)
+                common.gemm(a, b, c)
+            common.reduce_max(c, peak, dim=1)
+            common.copy(peak, Y[by, bx * 16])
+
+    a, b = rng.integers(-4, 4, (40, 32)).astype(np.float16), rng.integers(-4, 4, (32, 32)).astype(np.float16)
+    kernel = tilewright.compile(product, out_idx=-1, target="ascend")
+    np.testing.assert_array_equal(kernel(a, b), (a @ b).reshape(40, 2, 16).max(axis=2).T)

@@ -1,0 +1,139 @@
+"""The flags that the compiler adds, and the faults that the host model finds."""
+
+import re
+
+import numpy as np
+import pytest
+
+import tilewright
+import tilewright.ascend.language as T
+
+MANUAL = {tilewright.PassConfigKey.TL_ENABLE_AUTO_SCHEDULE: False}
+STEPS = 4
+
+
+@T.macro
+def increment(x, y):
+    with T.SimtVF(threads=32):
+        for i in T.Parallel(64):
+            y[i] = x[i] + 1
+
+
+def test_a_load_waits_only_for_the_sum_of_two_steps_before():
+    @T.prim_func
+    def add(X: T.Tensor((STEPS, 64), "float32"), Y: T.Tensor((STEPS, 64), "float32")):
+        with T.Kernel(1):
+            x = T.alloc_shared((64,), "float32")
+            y = T.alloc_shared((64,), "float32")
+            for step in T.Pipelined(STEPS, num_stages=2):
+                T.copy(X[step, :], x)
+                increment(x, y)
+                T.copy(y, Y[step, :])
+
+    kernel = tilewright.compile(add, out_idx=-1, target="ascend")
+    x = np.arange(STEPS * 64, dtype=np.float32).reshape(STEPS, 64)
+    np.testing.assert_array_equal(kernel(x), x + 1)
+
+    # Two flags start set, and the one wait of MTE2 takes them in turn.
+    before, loop = kernel.get_kernel_source().split("for (int32_t step")
+    loop = loop.partition("\n  }\n")[0]
+    assert re.findall(r"notify\(PIPE_V, PIPE_MTE2, event_t\((\d)\)", before) == ["0", "1"]
+    assert re.findall(r"wait\(\w+, PIPE_MTE2, event_t\((\w+)\)", loop) == ["x_slot"]
+    assert "x_turn = (x_slot + 1) % 2" in loop and "asc_sync()" not in loop
+    assert "PIPE_S" not in loop
+
+
+def test_a_tile_that_carries_values_does_not_rotate():
+    @T.prim_func
+    def carry(X: T.Tensor((STEPS, 64), "float32"), Y: T.Tensor((STEPS, 64), "float32")):
+        with T.Kernel(1):
+            x = T.alloc_shared((64,), "float32")
+            for step in T.Pipelined(STEPS, num_stages=2):
+                T.copy(X[step, : 64 - step * 16], x[: 64 - step * 16])
+                T.copy(x, Y[step, :])
+
+    x = np.arange(STEPS * 64, dtype=np.float32).reshape(STEPS, 64)
+    expected = [[x[min(step, 3 - i // 16), i] for i in range(64)] for step in range(STEPS)]
+    np.testing.assert_array_equal(tilewright.compile(carry, out_idx=-1, target="ascend")(x), expected)
+
+
+@pytest.fixture(scope="module")
+def by_hand():
+    """A correct schedule, but for the flag or the mistake that `flaw` names."""
+
+    @T.macro
+    def hand_over(event, number, flaw):
+        if flaw != number:
+            T.ascend_set_flag(event, 0)
+            T.ascend_wait_flag(event, 0)
+
+    @T.prim_func
+    def add(X: T.Tensor((2, 64), "float32"), Y: T.Tensor((2, 2, 64), "float32"), flaw: T.int32):
+        with T.Kernel(2) as core:
+            x = T.alloc_shared((64,), "float32")
+            y = T.alloc_shared((64,), "float32")
+            for step in T.serial(2):
+                T.copy(X[step, :], x)
+                hand_over("MTE2_V", 1, flaw)
+                increment(x, y)
+                hand_over("V_MTE3", 2, flaw)
+                T.copy(y, Y[T.if_then_else(flaw == 5, 0, core), step, :])
+                hand_over("V_MTE2", 3, flaw)
+                hand_over("MTE3_V", 4, flaw)
+            T.ascend_pipe_barrier("PIPE_ALL")
+            if flaw == 6:
+                T.ascend_wait_flag("MTE2_V", 1)
+            if flaw == 7:
+                T.ascend_set_flag("MTE2_V", 1)
+            if flaw == 8:
+                for _ in T.serial(2):
+                    hand_over("MTE2_V", 0, flaw)
+            if flaw == 9 and core == 0:
+                T.ascend_sync_inter_arrive("PIPE_V", 0)
+                T.ascend_sync_inter_wait("PIPE_S", 0)
+            if flaw == 10:
+                T.copy(X[0, :], x)
+                T.copy(X[1, :], x)
+            if flaw == 11:
+                x[0] = 1
+                increment(x, y)
+            with T.SimdVF():
+                if flaw == 12:
+                    T.simd.vsts(y[0], T.simd.vld(x[core * 4]))
+                if flaw == 13:
+                    T.simd.vsts(x[flaw - 5], T.simd.vld(y[0]))
+                if flaw == 14:
+                    T.simd.vsts(x[0], T.simd.vld(y[0]))
+                    T.simd.vsts(y[0], T.simd.vld(x[0]))
+
+    return tilewright.compile(add, out_idx=1, target="ascend", pass_configs=MANUAL)
+
+
+def test_a_schedule_by_hand(by_hand):
+    x = np.arange(128, dtype=np.float32).reshape(2, 64)
+    np.testing.assert_array_equal(by_hand(x, -1), [x + 1, x + 1])
+
+
+@pytest.mark.parametrize(
+    ("flaw", "message", "line"),
+    [
+        (1, "PIPE_(V reads|MTE2 writes) x while PIPE_(MTE2|V)", ""),
+        (2, "may still be set", ""),
+        (3, "PIPE_MTE2 writes x while", "T.copy(X[step, :], x)"),
+        (4, "PIPE_(V writes|MTE3 reads) y while|may still be set", ""),
+        (5, "writes Y while PIPE_MTE3 of core 0", "T.copy(y, Y["),
+        (6, "PIPE_V waits here for ever", 'T.ascend_wait_flag("MTE2_V", 1)'),
+        (7, "still set when the kernel ends", 'T.ascend_set_flag("MTE2_V", 1)'),
+        (8, "may still be set", "T.ascend_set_flag(event, 0)"),
+        (9, "PIPE_S waits here for ever", "T.ascend_sync_inter_wait"),
+        (10, "T.ascend_pipe_barrier between them", "T.copy(X[1, :], x)"),
+        (11, "PIPE_V reads x while PIPE_S writes", "y[i] = x[i] + 1"),
+        (12, "16 bytes past a multiple of 32", "T.simd.vld(x[core * 4])"),
+        (13, "past the end of its tile", "x[flaw - 5]"),
+        (14, "VST_VLD", "T.simd.vsts(y[0], T.simd.vld(x[0]))"),
+    ],
+)
+def test_faults(by_hand, flaw, message, line):
+    with pytest.raises(tilewright.KernelFault, match=message) as fault:
+        by_hand(np.zeros((2, 64), np.float32), flaw)
+    assert "test_model.py:" in str(fault.value) and line in str(fault.value)
