@@ -2,6 +2,7 @@
 
 #include "gpu/passes.h"
 #include "gpu/products.h"
+#include "gpu/registers.h"
 #include "ir/traverse.h"
 #include "support/text.h"
 
@@ -12,19 +13,6 @@ using namespace ir;
 namespace {
 
 constexpr int most_registers = 240;
-
-// A guess: the operands of products are all live at once, and the rest needs a few dozen.
-int registers_wanted(const Block& body) {
-  analysis::StorageSet operands;
-  walk(body, [&](const Stmt& statement) {
-    if (const auto* wgmma = statement->as<Wgmma>())
-      operands.insert(wgmma->c.storage()), operands.insert(wgmma->a.start.storage());
-    if (const auto* mma = statement->as<Mma>()) operands.insert(mma->c.storage()), operands.insert(mma->b.storage());
-  });
-  int64_t bytes = 0;
-  for (const Storage& storage : operands) bytes += storage->memory == Memory::Local ? bytes_of(storage) : 0;
-  return static_cast<int>(bytes / 4) + 56;
-}
 
 struct RegisterSplit {
   int at_launch;
@@ -38,7 +26,7 @@ RegisterSplit split_registers(int consumers, int blocks, int wanted) {
   const auto left = [&](int producer) {
     return std::min((at_launch * threads - producer * warpgroup_size) / consumers / 8 * 8, most_registers);
   };
-  const int producer = left(40) >= wanted + 16 ? 40 : 24;
+  const int producer = left(40) >= wanted + 24 ? 40 : 24;
   return {at_launch, producer, left(producer)};
 }
 
@@ -60,7 +48,7 @@ Block join_roles(const Block& body, Lowering& lowering) {
   if (lowering.producer.empty()) return append(result, body), result;
 
   kernel.threads += warpgroup_size;
-  const int wanted = registers_wanted(body);
+  const int wanted = registers_wanted(*lowering.source);
   int widest = 0;
   walk(body, [&](const Stmt& s) { widest = std::max(widest, s->is<Wgmma>() ? s->as<Wgmma>()->n : 0); });
   const auto has_room_for = [&](int blocks) {

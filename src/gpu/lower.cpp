@@ -10,6 +10,7 @@
 #include "gpu/bulk_copy.h"
 #include "gpu/passes.h"
 #include "gpu/plan_memory.h"
+#include "gpu/registers.h"
 #include "ir/print.h"
 #include "ir/traverse.h"
 #include "ir/verify.h"
@@ -96,10 +97,15 @@ void choose_arguments(const Given& given, Kernel& kernel) {
 
 Program lower(const Function& function, Chip chip, Assumptions assumptions) {
   Program program{function, chip, variable("processors")};
-  for (const ir::Kernel& source : function.kernels) {
+  for (const ir::Kernel& written : function.kernels) {
+    const ir::Kernel source = with_enough_threads(written, function.options);
     Lowering lowering(program.function, source, program, assumptions);
     const std::string number = function.kernels.size() == 1 ? "" : concat('_', program.kernels.size());
     lowering.kernel.name = codegen::identifier(concat(function.name, "_kernel", number));
+    if (source.threads != written.threads) {
+      lowering.remark(Remark::Kind::Choice, source.where,
+                      concat(source.thread_count(), " threads, as the tiles would not fit the registers of fewer"));
+    }
     Block body = run(tile_passes, source.body, lowering);
     verify(body, given_to(lowering, source.block), Stage::Mixed, "layouts");
     const auto run_planned = [](const Block& tiles, Lowering& attempt) { return run(planned_passes, tiles, attempt); };

@@ -104,3 +104,26 @@ def test_tensor_cores_round_float32_operands(target, transpose_b):
 def test_a_wide_product_compiles_when_many_threads_leave_each_few_registers():
     kernel = tilewright.compile(product(192, 256, 64, "float16", 384), target="cuda -arch=sm_90a")
     assert "m64n128k16" in kernel.get_kernel_source()
+
+
+@pytest.mark.parametrize("counts_threads", [False, True])
+def test_threads_are_added_only_where_the_program_cannot_tell(target, counts_threads):
+    @T.prim_func
+    def program(A: T.Tensor((128, 16), "float16"), C: T.Tensor((128, 256), "float32"), Count: T.Tensor((1,), "int32")):
+        with T.Kernel(1, threads=128):
+            a = T.alloc_shared((128, 16), "float16")
+            b = T.alloc_shared((16, 256), "float16")
+            c = T.alloc_fragment((128, 256), "float32")
+            T.copy(A, a)
+            T.fill(b, 1)
+            T.gemm(a, b, c, clear_accum=True)
+            T.copy(c, C)
+            if counts_threads:
+                T.atomic_add(Count[0], 1)
+
+    kernel = tilewright.compile(program, out_idx=[1], target=target)
+    a, count = numbers((128, 16), "float16", 0), np.zeros(1, "int32")
+    assert_array_equal(kernel(a, count), a.sum(1, keepdims=True).repeat(256, 1))
+    assert count[0] == (128 if counts_threads else 0)
+    if target != "cpu":
+        assert ("256 threads, as" in str(kernel.explain())) != counts_threads
