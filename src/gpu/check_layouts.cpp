@@ -53,7 +53,11 @@ class Checker {
         if (as_one) check_whole(statement, facts, threads, missed);
         if (!as_one) check(statement, {facts, threads, layout::Fragment::replicated({}, threads.count)}, missed);
         for (const Storage& fragment : missed) statement = read_from_copy(statement, fragment, threads, as_one, result);
-        if (!as_one) statement = descend(statement, facts, threads);
+        if (!as_one) {
+          enclosing_.push_back({original, &result});
+          statement = descend(statement, facts, threads);
+          enclosing_.pop_back();
+        }
       }
       result.push_back(statement);
       facts.pass(statement);
@@ -69,6 +73,27 @@ class Checker {
     ExprMap<Expr> point = {};
     bool replicas_differ = false;  // threads that run one iteration may do different things
   };
+
+  struct Enclosing {
+    Stmt statement;
+    Block* before;
+  };
+
+  // Outside all the loops in which the fragment keeps its value.
+  Block& place_for_copy(const Storage& fragment, Block& here) const {
+    Block* place = &here;
+    for (auto outer = enclosing_.rbegin(); outer != enclosing_.rend(); ++outer) {
+      const auto allocates = [&](const Stmt& s) {
+        return s->is<Allocate>() && s->as<Allocate>()->buffer->storage == fragment;
+      };
+      const Stmt& statement = outer->statement;
+      if (statement->is<ThreadScope>() || contains({statement}, allocates) ||
+          analysis::effects_of(statement).writes.contains(fragment))
+        break;
+      if (statement->is<For, Loop>()) place = outer->before;
+    }
+    return *place;
+  }
 
   Stmt descend(const Stmt& statement, const Facts& facts, Threads threads) {
     if (const auto* scope = statement->as<ThreadScope>()) threads = {scope->first, scope->count};
@@ -155,8 +180,7 @@ class Checker {
     return !varies && !site.replicas_differ && layout.replicas_agree_in(site.iterations);
   }
 
-  Stmt read_from_copy(const Stmt& statement, const Storage& fragment, Threads threads, bool at_any_depth,
-                      Block& before) {
+  Stmt read_from_copy(const Stmt& statement, const Storage& fragment, Threads threads, bool at_any_depth, Block& here) {
     const FragmentHome& home = lowering_.fragments.at(fragment);
     const Location& where = statement->where;
     if (home.threads != threads || (at_any_depth && analysis::effects_of(statement).writes.contains(fragment))) {
@@ -166,6 +190,7 @@ class Checker {
     lowering_.remark(
         Remark::Kind::Fallback, where,
         concat(fragment->name, " passes through shared memory: other threads hold the elements needed here"));
+    Block& before = place_for_copy(fragment, here);
     const layout::Shape& shape = home.layout.shape();
     const Buffer copy = allocate(before, fragment->name + "_shared", Memory::Shared, fragment->type, shape, where);
     lowering_.overflow.insert(copy->storage);
@@ -188,6 +213,7 @@ class Checker {
   Lowering& lowering_;
   StorageSet& homeless_;
   analysis::Uniformity uniformity_;
+  std::vector<Enclosing> enclosing_;
 };
 
 }  // namespace

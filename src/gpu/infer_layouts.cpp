@@ -15,11 +15,13 @@ using layout::Fragment;
 
 namespace {
 
-// How one index of an access follows a loop's variable: as var * times / per, or not at all.
+// How one index of an access follows a loop's variable: as var * times / per, within one of `parts` equal parts of
+// the axis, or not at all.
 struct Link {
   int var = -1;
   int64_t times = 1;
   int64_t per = 1;
+  int64_t parts = 1;
 };
 
 struct LoopSite {
@@ -28,6 +30,7 @@ struct LoopSite {
   analysis::Facts inside;
   std::vector<Access> fragments;  // writes first
   std::vector<Access> memory;     // global first
+  int64_t priority = 0;
 
   const Parallel& loop() const { return *statement->as<Parallel>(); }
   layout::Shape shape() const { return known(loop().extents); }
@@ -49,11 +52,14 @@ std::optional<Link> link_of(const Expr& index, int64_t extent, const LoopSite& s
     link.per = known(index[1]);
   } else if (const auto form = analysis::affine_in(index, var); form && form->stride > 0) {
     link.times = form->stride;
-    if (!site.inside.proves(0 <= form->rest && form->rest < link.times)) return std::nullopt;
+    const int64_t span = known(loop.extents[link.var]);
+    if (link.times == 1 && extent > span && site.inside.divides(span, form->rest)) link.parts = extent / span;
+    if (link.parts == 1 && !site.inside.proves(0 <= form->rest && form->rest < link.times)) return std::nullopt;
   } else {
     return std::nullopt;
   }
-  return known(loop.extents[link.var]) * link.times == extent * link.per ? std::optional(link) : std::nullopt;
+  return known(loop.extents[link.var]) * link.times * link.parts == extent * link.per ? std::optional(link)
+                                                                                      : std::nullopt;
 }
 
 std::optional<std::vector<Link>> links_of(const Element& element, const LoopSite& site) {
@@ -78,6 +84,7 @@ std::optional<Fragment> needed_by(const Fragment& loop, const Element& element, 
     axes.push_back(link.var);
     if (scaled && link.times > 1) scaled = scaled->refined(link.var, link.times);
     if (scaled && link.per > 1) scaled = scaled->coarsened(link.var, link.per);
+    if (scaled && link.parts > 1) scaled = scaled->repeated(link.var, link.parts);
   }
   if (!scaled) return std::nullopt;
   Fragment result = scaled->with_axes(axes, known(element.buffer->shape));
@@ -95,6 +102,7 @@ std::optional<Fragment> following(const Fragment& held, const Element& element, 
     if (link.var >= 0) axes[link.var] = axis;
     if (scaled && link.times > 1) scaled = scaled->coarsened(axis, link.times);
     if (scaled && link.per > 1) scaled = scaled->refined(axis, link.per);
+    if (scaled && link.parts > 1) scaled = scaled->part(axis, link.parts);
   }
   return scaled ? std::optional(scaled->extended(axes, site.shape())) : std::nullopt;
 }
@@ -112,12 +120,27 @@ bool sees_placement(const Block& body, const Var& thread) {
   });
 }
 
+// Large loops choose first, and the rows and columns that they use follow. A loop that walks over a fragment a piece at
+// a time counts as just larger than the fragment: it can use few layouts, and a copy can use any.
+int64_t priority_of(const LoopSite& site) {
+  int64_t priority = 2 * site.size();
+  for (const Access& access : site.fragments) {
+    const std::optional<std::vector<Link>> links = links_of(access.element, site);
+    for (size_t axis = 0; links && axis < links->size(); ++axis) {
+      const Link& link = (*links)[axis];
+      const bool in_pieces = link.parts > 1 || (link.var < 0 && known(access.element.buffer->shape[axis]) > 1);
+      if (in_pieces) priority = std::max(priority, 2 * known(product(access.element.buffer->shape)) + 1);
+    }
+  }
+  return priority;
+}
+
 class Inference {
  public:
   Inference(const Block& body, Lowering& lowering) : lowering_(lowering) {
     collect(body, lowering.facts);
-    // Large loops choose first, and the rows and columns that they use follow.
-    std::stable_sort(open_.begin(), open_.end(), [](const auto& a, const auto& b) { return a.size() > b.size(); });
+    for (LoopSite& site : open_) site.priority = priority_of(site);
+    std::stable_sort(open_.begin(), open_.end(), [](const auto& a, const auto& b) { return a.priority > b.priority; });
   }
 
   void run() {
@@ -260,7 +283,7 @@ class Inference {
   bool waits_for_a_larger(size_t index, const Access& access) const {
     const Access& written = open_[index].fragments[0];
     if (access.writes() || !written.writes()) return false;
-    for (size_t i = 0; i < index && open_[i].size() > open_[index].size(); ++i) {
+    for (size_t i = 0; i < index && open_[i].priority > open_[index].priority; ++i) {
       const auto shares = [&](const Access& other) { return other.element.storage() == written.element.storage(); };
       const bool reduces = is_reduced_into(access.element.storage());
       if (!reduces && std::any_of(open_[i].fragments.begin(), open_[i].fragments.end(), shares)) return true;

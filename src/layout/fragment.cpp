@@ -230,6 +230,15 @@ std::optional<Fragment> Fragment::part(int axis, int64_t count) const {
   return Fragment(shape, thread_, slot);
 }
 
+std::optional<Fragment> Fragment::repeated(int axis, int64_t count) const {
+  if (padded_extent(axis) != shape_[axis]) return std::nullopt;
+  Shape shape = shape_;
+  shape[axis] *= count;
+  Digits slot = slot_;
+  slot.push_back({count, axis, shape_[axis]});
+  return Fragment(shape, thread_, slot);
+}
+
 std::optional<Fragment> Fragment::reshaped(const Shape& shape) const {
   if (shape == shape_) return *this;
   const auto strides_of = [](const Shape& extents) {

@@ -66,6 +66,8 @@ class Fragment {
   Fragment refined(int axis, int64_t factor) const;
   // The layout of each of `count` equal parts along an axis, if each thread holds the same of each.
   std::optional<Fragment> part(int axis, int64_t count) const;
+  // The reverse: `count` such parts side by side, if the axis has no padding.
+  std::optional<Fragment> repeated(int axis, int64_t count) const;
   // The same registers under another row-major shape, if the digits allow it.
   std::optional<Fragment> reshaped(const Shape& shape) const;
 

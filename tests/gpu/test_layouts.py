@@ -1,0 +1,70 @@
+"""Patterns of access that must stay in registers, and those that must go through shared memory and still be right."""
+
+import numpy as np
+from numpy.testing import assert_array_equal
+
+import tilewright
+import tilewright.language as T
+
+X = np.random.default_rng(0).integers(-9, 10, (8, 256)).astype("float32")
+
+
+def run(program, target):
+    """The result, and the fallbacks that the compiler took."""
+    kernel = tilewright.compile(program, out_idx=[1], target=target)
+    remarks = kernel.explain("cuda").kernels[0].remarks if target == "cpu" else kernel.explain().kernels[0].remarks
+    return kernel(X), [remark.text for remark in remarks if remark.kind == "fallback"]
+
+
+def test_a_serial_walk_over_rows_stays_in_registers(target):
+    @T.prim_func
+    def program(A: T.Tensor((8, 256), "float32"), B: T.Tensor((256,), "float32")):
+        with T.Kernel(1):
+            tile, total = T.alloc_fragment((8, 256), "float32"), T.alloc_fragment((256,), "float32")
+            T.copy(A, tile)
+            T.clear(total)
+            for row in T.serial(8):
+                for j in T.Parallel(256):
+                    total[j] += tile[row, j] * row
+            T.copy(total, B)
+
+    result, fallbacks = run(program, target)
+    assert_array_equal(result, np.arange(8) @ X)
+    assert fallbacks == []
+
+
+def test_a_serial_walk_over_bands_of_columns_stays_in_registers(target):
+    @T.prim_func
+    def program(A: T.Tensor((8, 256), "float32"), B: T.Tensor((8, 16), "float32")):
+        with T.Kernel(1):
+            tile, total = T.alloc_fragment((8, 256), "float32"), T.alloc_fragment((8, 16), "float32")
+            T.copy(A, tile)
+            T.clear(total)
+            for band in T.serial(16):
+                for i, j in T.Parallel(8, 16):
+                    total[i, j] += tile[i, band * 16 + j]
+            T.copy(total, B)
+
+    result, fallbacks = run(program, target)
+    assert_array_equal(result, X.reshape(8, 16, 16).sum(1))
+    assert fallbacks == []
+
+
+def test_a_rotation_reads_from_one_copy_in_shared_memory(target):
+    @T.prim_func
+    def program(A: T.Tensor((8, 256), "float32"), B: T.Tensor((8, 256), "float32")):
+        with T.Kernel(1):
+            tile, total = T.alloc_fragment((8, 256), "float32"), T.alloc_fragment((8, 256), "float32")
+            T.copy(A, tile)
+            T.clear(total)
+            for twice in T.serial(2):
+                for shift in T.serial(3):
+                    for i, j in T.Parallel(8, 256):
+                        total[i, j] += tile[i, (j + shift) % 256]
+                for i, j in T.Parallel(8, 256):
+                    tile[i, j] *= 2
+            T.copy(total, B)
+
+    result, fallbacks = run(program, target)
+    assert_array_equal(result, 3 * sum(np.roll(X, -shift, 1) for shift in range(3)))
+    assert [text.split()[:3] for text in fallbacks] == [["tile", "passes", "through"]]
