@@ -29,7 +29,7 @@ def test_large_integers_are_told_apart(array):
 
 
 def test_a_share_may_be_off_and_the_first_is_named_across_chunks(array, monkeypatch):
-    monkeypatch.setattr(accuracy, "_CHUNK", 3)
+    monkeypatch.setattr(accuracy, "_HOST_CHUNK", 3)
     actual, expected = array([[0, 0, 0, 0], [5, 0, 0, 6]]), array([[0] * 4] * 2)
     torch_assert_close(actual, expected, max_mismatched_ratio=0.25)
     with pytest.raises(AssertionError, match=r"LHS differs from RHS: 2 of 8 .* first is \[1, 0\], which is 5"):

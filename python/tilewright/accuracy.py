@@ -67,8 +67,8 @@ class Tolerance:
             right = a.isclose(e, self.rtol, self.atol, self.equal_nan)
             largest = (a - e).abs().nan_to_num(0, 0).max()
         else:
-            a, e = actual.astype(np.float64), expected.astype(np.float64)
             with np.errstate(invalid="ignore"):
+                a, e = actual.astype(np.float64), expected.astype(np.float64)
                 right = np.isclose(a, e, self.rtol, self.atol, self.equal_nan)
                 largest = np.nan_to_num(np.abs(a - e), posinf=0).max()
         if self.rtol == self.atol == 0 and actual.dtype == expected.dtype and "int64" in arrays.dtype_name(actual):

@@ -60,9 +60,10 @@ SharedLibrary open_library() {
       continue;
     }
   }
-  throw TargetError(concat("cannot compile for `cuda`: NVRTC was not found\nhelp: pip install ",
-                           driver_version() / 1000 == oldest_major ? "nvidia-cuda-nvrtc-cu12" : "'tilewright[cuda]'",
-                           ", or set TILEWRIGHT_NVRTC to the path of libnvrtc.so"));
+  throw TargetError(
+      concat("cannot compile for `cuda`: NVRTC was not found\nhelp: pip install ",
+             driver_version() / 1000 == oldest_major ? "nvidia-cuda-nvrtc-cu12" : "'nvidia-cuda-nvrtc==13.*'",
+             ", or set TILEWRIGHT_NVRTC to the path of libnvrtc.so"));
 }
 
 // Lets the user stop a compile.

@@ -85,7 +85,7 @@ def _check_sizes(function: Any, solved: dict[str, Any], sizes: dict[str, int]) -
     case = ", ".join(f"{name} = {size}" for name, size in sizes.items())
     expected = arrays.as_outputs(solved["expected"](*inputs))
     try:
-        outputs = arrays.as_outputs(kernel(*inputs))
+        outputs = arrays.honest_outputs(lambda: kernel(*inputs), inputs)
     except tilewright.KernelFault as fault:
         raise AssertionError(f"With {case}, the simulator found a fault:\n{fault}") from None
     names = [kernel.params[index].name for index in kernel.out_idx]
@@ -97,7 +97,8 @@ def _check_sizes(function: Any, solved: dict[str, Any], sizes: dict[str, int]) -
         except AssertionError as error:
             picture = ""
             if actual.shape == wanted.shape:
-                picture = "\n" + mistake_map(~np.isclose(actual, wanted, tolerance.rtol, tolerance.atol))
+                with np.errstate(invalid="ignore"):  # unwritten memory may hold anything
+                    picture = "\n" + mistake_map(~np.isclose(actual, wanted, tolerance.rtol, tolerance.atol))
             raise AssertionError(f"With {case}, in {name}: {error}{picture}") from None
 
 
