@@ -47,9 +47,11 @@ class Draft:
         self.options = {name: True for name in OPTIONS if self.chance(0.1)}
         self.aligned = self.chance(0.6)  # tensors' rows, so that the fast copies apply
         sizes = rng.choice([ROUND_SIZES] * 3 + [UNEVEN_SIZES] * 2 + [AWKWARD_SIZES] * 2)
-        if self.chance(0.25):  # what gets a producer and a persistent grid, with enough blocks to take several turns
-            self.threads, self.grid, self.aligned = self.pick(128, 128, 256), self.pick((2,), (7,), (11,), (5, 4)), True
-            sizes = [16, 32, 64, 64]
+        # Mostly what gets wgmma, a producer and a persistent grid, with enough blocks for several turns.
+        self.tuned = self.chance(0.4)
+        if self.tuned:
+            self.threads, self.aligned, sizes = self.pick(128, 128, 256), True, [16, 32, 32, 64, 64]
+            self.grid = self.pick((1,), (2,), (2,), (7,), (11,), (5, 2))
         self.sizes = [rng.choice([s for s in sizes if s <= 40 or self.threads % 32 == 0]) for _ in range(3)]
         self.block = "bx" if len(self.grid) == 1 else f"(by * {self.grid[0]} + bx)"
         self.blocks = math.prod(self.grid)
@@ -70,6 +72,10 @@ class Draft:
 
     def chance(self, probability):
         return self.rng.random() < probability
+
+    def oddity(self, probability):
+        """A choice that would keep a program off the fast paths."""
+        return self.chance(probability / 5 if self.tuned else probability)
 
     def pick(self, *choices):
         return self.rng.choice(choices)
@@ -95,6 +101,10 @@ class Draft:
     def size(self):
         return self.rng.choice(self.sizes)
 
+    def rows(self):
+        """Of an accumulator."""
+        return self.pick(64, self.threads // 2) if self.tuned and self.chance(0.9) else self.size()
+
     def shape(self):
         return self.pick(
             (self.size(),), *[(self.size(), self.size())] * 5, (self.pick(2, 3, 4), self.pick(4, 8, 5), self.size())
@@ -105,7 +115,7 @@ class Draft:
         name = self.name(scope[0])
         tile = Tile(name, tuple(shape or self.shape()), dtype or self.dtype(), scope, name)
         self.allocations.append(f'{name} = T.alloc_{scope}({tile.shape}, "{tile.dtype}")')
-        if may_annotate and len(tile.shape) == 2 and self.chance(0.06):
+        if may_annotate and len(tile.shape) == 2 and self.oddity(0.06):
             self.allocations.append(f"T.annotate_layout({{{name}: {self.layout(tile)}}})")
         return tile
 
@@ -132,7 +142,7 @@ class Draft:
     def tensor(self, prefix, shape, dtype):
         """Declares a parameter. One named `Odd...` is passed at an address that is not a multiple of 16."""
         name = self.name("Odd" + prefix if not self.aligned and self.chance(0.03) else prefix)
-        if self.chance(0.06):
+        if self.oddity(0.06):
             order = range(len(shape)) if self.chance(0.3) else reversed(range(len(shape)))
             strides, step = [0] * len(shape), self.pick(1, 1, 1, 2)
             for axis in order:
@@ -147,7 +157,7 @@ class Draft:
 
     def spell(self, sizes):
         """A tuple, with some of its sizes dynamic."""
-        names = [f"n_{size}" if self.chance(0.08) else str(size) for size in sizes]
+        names = [f"n_{size}" if self.oddity(0.08) else str(size) for size in sizes]
         self.text.sizes += {name: None for name in names if name.startswith("n") and name not in self.text.sizes}
         return f"({', '.join(names)},)"
 

@@ -2,10 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from . import model
+from . import model, trial
 from .generator import generate
 from .shrink import shrink
-from .trial import check
 from .values import Invalid
 
 FINDS = sorted((Path(__file__).parent / "finds").glob("*.txt"))
@@ -16,12 +15,12 @@ SEEDS = range(40)
 def test_a_random_program_agrees_with_numpy(seed, target):
     if target == "cpu" and seed % 4 != 0:
         pytest.skip("the C++ compiler takes a second for each")
-    check(generate(seed), target)
+    trial.check(generate(seed), target)
 
 
 @pytest.mark.parametrize("path", FINDS, ids=lambda path: path.stem)
 def test_a_program_that_once_failed(path, target):
-    check(path.read_text(), target)
+    trial.check(path.read_text(), target)
 
 
 PROGRAM = """@T.prim_func
@@ -41,6 +40,13 @@ def test_the_model_refuses_unwritten_data_rounding_and_stray_accesses(change):
     assert (tensors["Out2"].data == 2 * abs(tensors["In1"].data)).all()
     with pytest.raises(Invalid):
         model.run(PROGRAM.replace(*change))
+
+
+def test_a_wrong_result_is_noticed(monkeypatch):
+    wrong = trial.trace(PROGRAM.replace("* 2", "* 3"))
+    monkeypatch.setattr(trial, "trace", lambda source: wrong)
+    with pytest.raises(AssertionError, match="a wrong result"):
+        trial.check(PROGRAM, "sim")
 
 
 def test_shrinking_keeps_only_what_the_failure_needs():

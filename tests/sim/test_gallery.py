@@ -35,6 +35,7 @@ def runner(name):
     return runpy.run_path(str(GALLERY / f"{name}.py"))["run"]
 
 
+@pytest.mark.filterwarnings("ignore:.*uncleared_output")  # the compiler suspects this one too
 @pytest.mark.parametrize("name", NAMES)
 def test_the_fault_is_reported_at_its_line(name):
     with pytest.raises(tilewright.KernelFault, match=re.compile(REPORTS[name], re.S)) as fault:
