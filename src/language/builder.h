@@ -47,7 +47,9 @@ struct Scope {
   ir::Buffer stopped;  // of an Unrolled: whether a run-time `break` has happened
 
   // Whether the kernel decides how often the body runs.
-  bool is_conditional() const { return wrap && kind != Kind::Kernel; }
+  bool is_conditional() const {
+    return kind == Kind::Branch || kind == Kind::Loop || kind == Kind::Parallel || (kind == Kind::Round && wrap);
+  }
 };
 
 // What a storage is for, where that changes the meaning of its accesses.

@@ -163,6 +163,8 @@ def test_missing_names_can_be_probed():
 @pytest.mark.parametrize(
     ("body", "line"),
     [
+        ("k = V[1]\nif k < 0:\n    k = 0\nV[0] = k", 9),
+        ("k = V\nif n > 0:\n    k = row\nk[0] = 1", 9),
         ("k = 0\nif n > 0:\n    k = 1\nV[0] = k", 9),
         ("if n > 0:\n    k = 1\nelse:\n    k = 2\nV[0] = k", 10),
         ("k = 0\nfor i in range(4):\n    V[i] = k\n    k += 2", 10),
@@ -177,6 +179,7 @@ def test_a_python_value_that_changes_under_a_run_time_condition_gets_a_warning(b
     "body",
     [
         "if n > 0:\n    k = 1\n    V[0] = k\nelse:\n    k = 2\n    V[1] = k",
+        "for i in range(2):\n    k = row[0:8]\n    T.clear(k)\nfor i in range(2):\n    k = row[8:16]\n    T.clear(k)",
         "k = 0\nfor step in (1, 2):\n    k += step\nV[0] = k",
         "if n > 64:\n    S[64, 0] = 1",
         "for i, j in T.Parallel(64, 64):\n    if j == n:\n        row[i] += F[i, j]",

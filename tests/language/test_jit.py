@@ -110,3 +110,13 @@ def test_a_function_that_is_neither_style_is_refused():
 
     with pytest.raises(ValueError, match="takes no out_idx"):
         eager.compile()
+
+
+def test_dynamic_extents_are_symbols_before_and_after_compiling():
+    rows = T.dynamic("rows")
+
+    @T.prim_func
+    def program(A: T.Tensor((rows, 4))):
+        assert [isinstance(extent, T.Var) for extent in A.shape] == [True, False]
+
+    assert [isinstance(extent, T.Var) for extent in tw.compile(program, target="sim").params[0].shape] == [True, False]

@@ -135,21 +135,21 @@ def test_vectors_move_bits_unchanged(target):
 
 def test_random_bits_are_philox(target):
     @tw.jit(target=target)
-    def draw(offset: T.int32):
+    def draw(Offset: T.Tensor(1, "int32")):
         Bits, Reals = T.empty((2, 8), "uint32"), T.empty((2, 2, 500), "float32")
         with T.Kernel(1, threads=2):
             t = T.get_thread_binding()
-            T.rng_init(0, off=offset)
+            T.rng_init(0, off=Offset[0])
             for i in range(8):
                 Bits[t, i] = T.rng_rand()
             for i in range(500):
                 Reals[0, t, i], Reals[1, t, i] = T.rng_rand_float(), T.rng_rand_float(dist="normal")
         return Bits, Reals
 
-    bits, (uniform, normal) = draw(0)
+    bits, (uniform, normal) = draw(np.int32([0]))
     # The known answer of Philox4x32-10 for a zero counter and key.
     assert bits[0, :4].tolist() == [0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8]
     assert len(set(bits.flat)) == 16
-    assert_array_equal(draw(5)[0][:, :3], bits[:, 5:])
+    assert_array_equal(draw(np.int32([5]))[0][:, :3], bits[:, 5:])
     assert 0 < uniform.min() < uniform.max() <= 1
     assert_allclose([uniform.mean(), normal.mean(), normal.std()], [0.5, 0, 1], atol=0.1)

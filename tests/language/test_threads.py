@@ -123,7 +123,7 @@ def test_a_producer_and_a_consumer_meet_at_mbarriers(target):
 
 
 def test_printed_lines(target, capfd):
-    if target == "cuda":
+    if target.startswith("cuda"):
         pytest.skip("a GPU prints when it next synchronises")
 
     @tw.jit(target=target)
@@ -165,7 +165,7 @@ def test_assertions_and_assumptions_about_parameters_are_checked(target):
         checked(x, 0)
     with pytest.raises(ValueError, match="n % 2 == 0"):
         checked(x[:3], 6)
-    if target != "cuda":  # where a failed assertion spoils the process's context
+    if not target.startswith("cuda"):  # where a failed assertion spoils the process's context
         with pytest.raises(tw.KernelFault, match="too large"):
             checked(x, 5)
 
@@ -178,7 +178,7 @@ def own_cuda(X: T.Tensor((1,), "float16"), Y: T.Tensor((1,), "uint32")):
 
 
 def test_a_program_s_own_cuda_runs_only_on_a_gpu(target):
-    if target == "cuda":
+    if target.startswith("cuda"):
         assert tw.compile(own_cuda, 1, target=target)(np.array([3], np.float16)).tolist() == [48]
     else:
         with pytest.raises(tw.CompileError, match="(?s)widen.*cuda"):

@@ -214,7 +214,7 @@ def test_a_fragment_layout_decides_which_thread_holds_an_element(target):
 
 
 def test_tensors_at_run_time_addresses(target):
-    if target == "cuda":
+    if target.startswith("cuda"):
         pytest.skip("the table would hold host addresses")
 
     @tw.jit(target=target)

@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from tilewright._core import Extent
 from tilewright._core import language as core
 from tilewright._core.language import Expr
 from tilewright.dtypes import dtype as DType
@@ -101,7 +102,16 @@ class Ref:
         return cls
 
 
-Var = Ref
+class _Symbol(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, Extent) or (isinstance(instance, Expr) and not instance.is_constant)
+
+
+class Var(Ref, metaclass=_Symbol):
+    """The older `T.Ref` and `T.dynamic`. `isinstance(extent, T.Var)` tells a dynamic extent from an int."""
+
+    def __new__(cls, name: str, dtype: Any = "int32") -> Any:
+        return core.dynamic(name, dtype)
 
 
 class _Undeclared:

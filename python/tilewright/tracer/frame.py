@@ -70,7 +70,7 @@ class Frame:
         self._depth = core.depth()
         self._variables: dict[str, Expr] = {}  # the names that assignment stores to
         self._named: dict[str, Named] = {}
-        self._numbers: dict[str, tuple[Any, int]] = {}  # the names of Python numbers: the value, and its scope
+        self._bound: dict[str, tuple[Any, int]] = {}  # what each name was last bound to, and in which scope
 
     def at(self, line: int) -> None:
         self._line = line
@@ -84,7 +84,6 @@ class Frame:
     def declare(self, name: str, value: Any) -> Any:
         """Binds a name afresh."""
         self._variables.pop(name, None)
-        self._numbers.pop(name, None)
         self._named.pop(name, None)
         if isinstance(value, ThreadBinding):
             value = value.begin()
@@ -97,8 +96,7 @@ class Frame:
             core.rename(value, name)
         elif isinstance(value, Named):
             value = self._named[name] = value.named(name)
-        if isinstance(value, (int, float)):
-            self._numbers[name] = value, core.scope_serial()
+        self._bound[name] = value, core.scope_serial()
         return value
 
     def reference(self, name: str, value: Any) -> Any:
@@ -121,12 +119,17 @@ class Frame:
         if variable is not None and _is_storable(value) and core.is_live(variable):
             core.store(variable, value)
             return variable
-        before = self._numbers.get(name)
+        before, since = self._bound.get(name, (None, None))
         value = self.declare(name, value)
-        changes = before and name in self._numbers and value != before[0] and core.is_conditional_since(before[1])
-        if changes and _is_read_afterwards(self._source.parse(), name, self._line):
-            core.warn_of_host_assignment(name)
+        # A kernel's own values end with their scope. Any other would outlast a branch that is not taken.
+        outlasts = not (isinstance(value, (Expr, Named)) and core.in_kernel()) and not _is_same(before, value)
+        if outlasts and since is not None and core.is_conditional_since(since):
+            self._check_not_read_afterwards(name)
         return value
+
+    def _check_not_read_afterwards(self, name: str) -> None:
+        if _is_read_afterwards(self._source.parse(), name, self._line):
+            core.warn_of_host_assignment(name)
 
     def set_attribute(self, owner: Any, name: str, value: Any) -> None:
         if not _store_to(getattr(owner, name, None), value):
@@ -249,6 +252,10 @@ def _store_to(held: object, value: object) -> bool:
     if stores:
         core.store(held, value)
     return stores
+
+
+def _is_same(a: object, b: object) -> bool:
+    return a is b or (type(a) is type(b) and isinstance(a, (numbers.Real, str, Buffer)) and a == b)
 
 
 def _is_storable(value: object) -> bool:
