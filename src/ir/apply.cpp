@@ -156,6 +156,8 @@ Scalar Scalar::from_bits(uint64_t bits, DType type) {
 }
 
 uint64_t Scalar::to_bits() const {
+  // No conversion gives this format's infinity, so encoding would saturate it.
+  if (type == DType::Float8E5M2 && std::isinf(real)) return real > 0 ? 0x7C : 0xFC;
   return is_float(type) ? encode_float(real, type) : integer & (~uint64_t{0} >> (64 - bits(type)));
 }
 

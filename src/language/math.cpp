@@ -120,7 +120,9 @@ Value rounded(std::string_view operation, std::string_view rounding, const Value
 
 Value infinity(Type type) {
   if (!is_float(unpacked(type, "T.infinity"))) refuse(type, " has no infinity\nhelp: use T.max_value");
-  return ir::real(std::numeric_limits<double>::infinity(), type.element);
+  // Formats that have no infinity give their largest value.
+  const ir::Scalar endless{type.element, 0, std::numeric_limits<double>::infinity()};
+  return ir::constant(ir::Scalar::from_bits(endless.to_bits(), type.element));
 }
 
 Value max_value(Type type) {

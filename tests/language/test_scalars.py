@@ -102,6 +102,11 @@ def test_float_functions(target):
     assert_allclose(each(list(cases), x, "float32", target), list(cases.values()), rtol=2e-6)
 
 
+@pytest.mark.parametrize(("kind", "expected"), [("float8_e5m2", np.inf), ("float8_e4m3fn", 448), ("float16", np.inf)])
+def test_infinity_is_the_highest_value_that_a_format_has(target, kind, expected):
+    assert each([lambda v: T.infinity(kind)], np.zeros(1), kind, target).astype(np.float32) == expected
+
+
 def test_pairs_work_lane_by_lane(target):
     def pair(v):
         return T.bfloat16x2(v, 3 - v)
