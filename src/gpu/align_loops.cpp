@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "analysis/guards.h"
 #include "analysis/simplify.h"
 #include "gpu/layouts.h"
 #include "gpu/tiles.h"
@@ -10,6 +11,11 @@ namespace tilewright::gpu {
 using namespace ir;
 
 namespace {
+
+bool are_alike(const Element& element, const Element& anchor) {
+  return is_fragment(element) && same(element.indices, anchor.indices) &&
+         same(element.buffer->shape, anchor.buffer->shape);
+}
 
 // The one element, of one shape of fragment, that the loop writes; or failing any, the first that it reads.
 std::optional<Element> anchor_of(const Parallel& loop) {
@@ -26,10 +32,32 @@ std::optional<Element> anchor_of(const Parallel& loop) {
   for (const analysis::Access& access : accesses) {
     const Element& other = access.element;
     if (written == accesses.end() && covers(loop, other)) return std::nullopt;
-    const bool alike = same(other.indices, anchor.indices) && same(other.buffer->shape, anchor.buffer->shape);
-    if (!alike && (access.writes() || other.storage() == anchor.storage())) return std::nullopt;
+    if (!are_alike(other, anchor) && (access.writes() || other.storage() == anchor.storage())) return std::nullopt;
   }
   return anchor;
+}
+
+bool always_computes(const Expr& expr, const Expr& part) {
+  if (same(expr, part)) return true;
+  if (expr.is(Op::Select) || expr.is(Op::And) || expr.is(Op::Or)) return always_computes(expr[0], part);
+  const Exprs& operands = expr->operands;
+  return std::any_of(operands.begin(), operands.end(), [&](const Expr& e) { return always_computes(e, part); });
+}
+
+// Whether the iterations in which the anchor lies outside its fragment do nothing, or nothing that is defined.
+bool needs_anchor(const Block& body, const Element& anchor, analysis::Facts facts) {
+  for (const Stmt& statement : body) {
+    if (is_constant(analysis::in_bounds(anchor, facts), 1)) return true;
+    bool accessed = false;
+    for_each_element(statement, [&](const Element& element) { accessed |= same(load(element), load(anchor)); });
+    for_each_expr(statement, [&](const Expr& expr) { accessed |= always_computes(expr, load(anchor)); });
+    if (accessed) return true;
+    facts.pass(statement);
+  }
+  const auto first = std::find_if(body.begin(), body.end(), [](const Stmt& s) { return !s->is<Let>(); });
+  const auto* branch = body.end() - first == 1 ? (*first)->as<If>() : nullptr;
+  return branch && branch->else_body.empty() &&
+         needs_anchor(branch->then_body, anchor, facts.inside(*first, branch->then_body));
 }
 
 std::optional<Parallel> over_anchor(const Parallel& loop, const Element& anchor, const Location& where) {
@@ -57,12 +85,22 @@ std::optional<Parallel> over_anchor(const Parallel& loop, const Element& anchor,
   if (values.size() != loop.vars.size()) return std::nullopt;
 
   const Block body = rewrite_elements(loop.body, [&](const Element& element) {
-    const bool alike = is_fragment(element) && same(element.indices, anchor.indices) &&
-                       same(element.buffer->shape, anchor.buffer->shape);
-    return alike ? Element{element.buffer, result.vars} : element;
+    return are_alike(element, anchor) ? Element{element.buffer, result.vars} : element;
   });
   result.body = when(inside, substitute(body, values), where);
   return result;
+}
+
+// The iterations that `over_anchor` leaves out. A valid program does not reach the anchor in them.
+Parallel beyond_anchor(Parallel loop, const Element& anchor, const analysis::Facts& inside, const Location& where) {
+  const Block without_stores = rewrite(loop.body, [&](const Stmt& statement) {
+    return statement->is<Store>() && are_alike(statement->as<Store>()->target, anchor) ? Block{} : Block{statement};
+  });
+  const Block body = rewrite_exprs(without_stores, [&](const Expr& expr) {
+    return expr.is(Op::Load) && are_alike(expr->element(), anchor) ? integer(0, expr->type) : expr;
+  });
+  loop.body = when(!analysis::in_bounds(anchor, inside), with_new_names(body), where);
+  return loop;
 }
 
 // New variables, for the extents other than 1. A loop with none keeps one, by which it is known.
@@ -115,13 +153,22 @@ Block align_loops(const Block& body, const Lowering& lowering) {
     const auto* given = statement->as<Parallel>();
     if (!given) return {statement};
     if (here.proves(product(given->extents) <= 0)) return {};
-    Parallel loop = renamed(*given);
+    const Location& where = statement->where;
+    const int threads = lowering.threads(here).count;
+    const Parallel loop = renamed(*given);
     if (const std::optional<Element> anchor = anchor_of(loop); anchor && !covers(loop, *anchor) && !loop.placement) {
       Parallel bare = loop;
       if (is_constant(product(loop.extents), 1)) bare.vars.clear();
-      loop = over_anchor(bare, *anchor, statement->where).value_or(loop);
+      if (const std::optional<Parallel> aligned = over_anchor(bare, *anchor, where)) {
+        Block result = with_constant_extents(*aligned, threads, here, where);
+        analysis::Facts inside = here;
+        for (size_t i = 0; i < loop.vars.size(); ++i) inside.bound(loop.vars[i], 0, loop.extents[i]);
+        if (!needs_anchor(loop.body, *anchor, inside))
+          append(result, with_constant_extents(beyond_anchor(loop, *anchor, inside, where), threads, here, where));
+        return result;
+      }
     }
-    return with_constant_extents(loop, lowering.threads(here).count, here, statement->where);
+    return with_constant_extents(loop, threads, here, where);
   };
   return analysis::simplify(analysis::rewrite_with_facts(body, lowering.facts, align), lowering.facts);
 }

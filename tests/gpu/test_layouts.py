@@ -7,6 +7,7 @@ import tilewright
 import tilewright.language as T
 
 X = np.random.default_rng(0).integers(-9, 10, (8, 256)).astype("float32")
+ROW = np.arange(1, 129, dtype="float32")
 
 
 def run(program, target):
@@ -68,3 +69,34 @@ def test_a_rotation_reads_from_one_copy_in_shared_memory(target):
     result, fallbacks = run(program, target)
     assert_array_equal(result, 3 * sum(np.roll(X, -shift, 1) for shift in range(3)))
     assert [text.split()[:3] for text in fallbacks] == [["tile", "passes", "through"]]
+
+
+def test_iterations_that_skip_a_shifted_read_still_run(target):
+    @T.prim_func
+    def program(X: T.Tensor((128,), "float32"), Y: T.Tensor((128,), "float32")):
+        with T.Kernel(1):
+            held = T.alloc_fragment((128,), "float32")
+            T.copy(X, held)
+            for i in T.Parallel(128):
+                Y[i] = held[i - 1] if i > 0 else -1.0
+
+    result = np.zeros(128, "float32")
+    tilewright.compile(program, target=target)(ROW, result)
+    assert_array_equal(result, [-1, *ROW[:-1]])
+
+
+def test_iterations_past_the_end_of_a_fragment_still_run(target):
+    @T.prim_func
+    def program(X: T.Tensor((128,), "float32"), Y: T.Tensor((200,), "float32"), Z: T.Tensor((128,), "float32")):
+        with T.Kernel(1):
+            held = T.alloc_fragment((128,), "float32")
+            for i in T.Parallel(200):
+                if i < 128:
+                    held[i] = X[i]
+                Y[i] = i
+            T.copy(held, Z)
+
+    counted, copied = np.zeros(200, "float32"), np.zeros(128, "float32")
+    tilewright.compile(program, target=target)(ROW, counted, copied)
+    assert_array_equal(counted, np.arange(200))
+    assert_array_equal(copied, ROW)
