@@ -49,6 +49,7 @@ class Distributor {
                   most_bytes / 1024, " KB\nhelp: use smaller tiles, or more threads"));
     }
     array = allocate(allocations_, fragment->name, Memory::Local, fragment->type, {layout.slots()}, fragment->declared);
+    if (layout.replicas() == threads.count) lowering_.replicas.insert(array->storage);
     const Var thread = variable("thread");
     const Var slot = variable("slot");
     if (layout.shape() == known(fragment->shape)) {

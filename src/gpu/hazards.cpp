@@ -46,10 +46,19 @@ Exprs readable_atoms(std::vector<Linear::Term> terms, const Facts& facts) {
   return atoms;
 }
 
+// Each thread computes a replicated fragment in its own way, but all get one value, so a branch on it can hold
+// barriers.
+Block without_replica_stores(const Block& body, const Lowering& lowering) {
+  return rewrite(body, [&](const Stmt& statement) {
+    const auto* store = statement->as<Store>();
+    return store && lowering.replicas.contains(store->target.storage()) ? Block{} : Block{statement};
+  });
+}
+
 }  // namespace
 
 Hazards::Hazards(const Block& body, const Lowering& lowering)
-    : lowering_(lowering), uniformity_(body, lowering.thread()) {
+    : lowering_(lowering), uniformity_(without_replica_stores(body, lowering), lowering.thread()) {
   if (lowering.function->options.implicit_barriers) return;
   walk(lowering.source->body, [&](const Stmt& statement) {
     if (const auto* allocation = statement->as<Allocate>()) left_to_program_.insert(allocation->buffer->storage);
