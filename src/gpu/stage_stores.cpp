@@ -14,9 +14,30 @@ using analysis::Facts;
 
 namespace {
 
+// Whether each round of the loop moves the element past all that one round reaches. `facts` hold at the element.
+bool moves_on(const Stmt& loop, const Element& element, const Facts& facts) {
+  const ExprSet inner = declared_in(loop->as<For>()->body);
+  return std::any_of(element.indices.begin(), element.indices.end(), [&](const Expr& index) {
+    const std::optional<analysis::Affine> form = analysis::affine_in(index, loop->as<For>()->var);
+    if (!form) return false;
+    analysis::Linear within{analysis::Linear::of(form->rest).terms};
+    std::erase_if(within.terms, [&](const analysis::Linear::Term& term) { return !uses_any(term.atom, inner); });
+    const analysis::Range reach = facts.range(within.to_expr(DType::Int64));
+    return static_cast<double>(reach.max) - static_cast<double>(reach.min) <
+           static_cast<double>(std::abs(form->stride));
+  });
+}
+
 class Stager {
  public:
-  Stager(const Block& body, Lowering& lowering) : lowering_(lowering), accesses_(accesses_in(body)) {}
+  Stager(const Block& body, Lowering& lowering) : lowering_(lowering), accesses_(accesses_in(body)) {
+    walk(body, [&](const Stmt& statement) {
+      const Store* fill = overwrite_in(statement);
+      if (!fill) return;
+      const Expr value = sole_statement(*statement->as<Parallel>())->as<Store>()->value;
+      if (value.is(Op::Load) && is_global(value->element())) loaded_.insert(fill->target.storage());
+    });
+  }
 
   Block run(const Block& block, Facts facts) {
     Block result;
@@ -26,7 +47,7 @@ class Stager {
       } else if (statement->is<Loop, ThreadScope>()) {
         result.push_back(statement);
       } else {
-        if (statement->is<For>()) rounds_.push_back(statement->as<For>()->var);
+        if (statement->is<For>()) rounds_.push_back(statement);
         result.push_back(map_blocks(statement, [&](const Block& inner) { return descend(statement, inner, facts); }));
         if (statement->is<For>()) rounds_.pop_back();
       }
@@ -48,16 +69,17 @@ class Stager {
   }
   // A bulk store is not ordered against the block's other accesses to its tensor, so there must be none that could
   // tell.
-  bool is_alone(const Element& target, bool add) const {
+  bool is_alone(const Parallel& loop, const Element& target, bool add, Facts facts) const {
     const auto clashes = [&](const analysis::Access& access) {
       return access.element.storage() == target.storage() && !(add && access.use == analysis::Use::Atomic);
     };
     const auto others = std::count_if(accesses_.begin(), accesses_.end(), clashes) -
                         std::count_if(excluded_.begin(), excluded_.end(), clashes);
-    const auto moves_on = [&](const Var& round) { return uses(offset_of(target), round); };
+    for (size_t i = 0; i < loop.vars.size(); ++i) facts.bound(loop.vars[i], 0, loop.extents[i]);
+    const auto keeps_apart = [&](const Stmt& round) { return moves_on(round, target, facts); };
     const auto& parameters = lowering_.function->parameters;
     if (std::any_of(parameters.begin(), parameters.end(), [](const Parameter& p) { return p.may_alias; })) return false;
-    return add ? others == 0 : others == 1 && std::all_of(rounds_.begin(), rounds_.end(), moves_on);
+    return add ? others == 0 : others == 1 && std::all_of(rounds_.begin(), rounds_.end(), keeps_apart);
   }
 
   std::optional<Block> stage(const Parallel& loop, const Location& where, const Facts& here) {
@@ -68,11 +90,13 @@ class Stager {
     const Element& target = store ? store->target : sum->target;
     const Expr& value = store ? store->value : sum->value;
     const DType type = target.buffer->type;
-    if (!is_global(target) || !is_alone(target, sum != nullptr) || offset_of(target)->reads) return std::nullopt;
+    if (!is_global(target) || offset_of(target)->reads || !is_alone(loop, target, sum != nullptr, here))
+      return std::nullopt;
     if (target.buffer->rank() == 0 || !here.divides(128 / bits(type), target.buffer->shape.back())) return std::nullopt;
     if (sum && (type != DType::Float32 || !is_plain_sum(*sum))) return std::nullopt;
 
     if (value.is(Op::Load) && lowering_.swizzles.contains(value->buffer->storage)) {
+      if (loaded_.contains(value->buffer->storage)) return std::nullopt;
       return send(loop, value->element(), target, sum != nullptr, where, here);
     }
     const layout::Fragment layout = lowering_.loops.at(loop.vars[0]);
@@ -123,7 +147,8 @@ class Stager {
   Lowering& lowering_;
   std::vector<analysis::Access> accesses_;
   std::vector<analysis::Access> excluded_;  // those in the other arms of the branches around here
-  std::vector<Var> rounds_;
+  analysis::StorageSet loaded_;             // tiles that the producer may refill without awaiting a store from them
+  Block rounds_;                            // the loops around here
 };
 
 // `pending` holds the tiles that stores may still be reading.

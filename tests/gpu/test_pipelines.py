@@ -228,3 +228,52 @@ def test_too_much_shared_memory_is_refused_with_the_tiles():
 
     with pytest.raises(tilewright.CompileError, match=r"needs 262144 bytes of shared memory(.|\n)*huge: 262144 bytes"):
         tilewright.compile(program, target="sim")
+
+
+def test_a_loaded_tile_is_stored_before_its_stage_is_refilled(target):
+    @T.prim_func
+    def program(
+        A: T.Tensor((64, 256), "float16"),
+        B: T.Tensor((256, 64), "float16"),
+        C: T.Tensor((64, 64), "float32"),
+        Copy: T.Tensor((64, 256), "float16"),
+    ):
+        with T.Kernel(1):
+            a, b, c = tiles()
+            T.clear(c)
+            for step in T.Pipelined(8, num_stages=2):
+                T.copy(A[0, step * 32], a)
+                T.copy(B[step * 32, 0], b)
+                T.gemm(a, b, c)
+                T.copy(a, Copy[0, step * 32])
+            T.copy(c, C)
+
+    a, b = numbers(64, 256), numbers(256, 64, seed=1)
+    product, copy = tilewright.compile(program, out_idx=[2, 3], target=target)(a, b)
+    assert_array_equal(product, exact(a, b))
+    assert_array_equal(copy, a)
+
+
+@pytest.mark.parametrize("repeats", [1, 2])
+def test_the_last_round_to_store_a_tile_wins(target, repeats):
+    @T.prim_func
+    def program(
+        A: T.Tensor((64, 128), "float16"),
+        B: T.Tensor((128, 64), "float16"),
+        C: T.Tensor((256 // repeats, 64), "float32"),
+    ):
+        with T.Kernel(1):
+            a, b, c = tiles()
+            T.clear(c)
+            for step in T.Pipelined(4, num_stages=2):
+                T.copy(A[0, step * 32], a)
+                T.copy(B[step * 32, 0], b)
+                T.gemm(a, b, c)
+                T.copy(c, C[step // repeats * 64, 0])
+
+    kernel = tilewright.compile(program, out_idx=[2], target=target)
+    a, b = numbers(64, 128), numbers(128, 64, seed=1)
+    depths = range(32 * repeats, 129, 32 * repeats)
+    assert_array_equal(kernel(a, b), np.concatenate([exact(a[:, :k], b[:k]) for k in depths]))
+    if repeats == 1:
+        expect_on_hopper(kernel, "TMA store")
