@@ -72,12 +72,20 @@ class Lanes::RunFinder {
   // A storage that is written must be reached through one run alone, and all of it must be written.
   bool is_usable(const LaneRun& run) const {
     const Storage& storage = run.start.storage();
-    if (run.width == 1) return false;
-    if (!lanes_.written_.contains(storage)) return true;
+    if (run.width == 1 || may_overhang(run)) return false;
+    // An irregular read may be of the very element that the run holds, and under any condition.
+    if (!lanes_.written_.contains(storage)) return !irregular_.contains(storage) || is_constant(run.needed, 1);
     const auto alike = std::count_if(runs_.begin(), runs_.end(),
                                      [&](const LaneRun& other) { return other.start.storage() == storage; });
     const bool sums_once = run.members.size() == 1 && run.length() == lanes_.count_;
     return alike == 1 && !irregular_.contains(storage) && run.is_stored() && (!run.summed || sums_once);
+  }
+
+  // Whether the gaps of a strided run could lie outside a tile, which has no guard.
+  bool may_overhang(const LaneRun& run) const {
+    if (is_global(run.start) || run.length() <= lanes_.count_ * std::ssize(run.members)) return false;
+    const Expr& first = run.start.indices.back();
+    return !facts_.proves(0 <= first && first + run.length() <= run.start.buffer->shape.back());
   }
 
   void scan(const Block& body, bool in_every_lane) {

@@ -1,0 +1,37 @@
+"""Loads that are widened although not every lane, or not every element, asks for them."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import tilewright
+import tilewright.language as T
+
+VALUES = np.random.default_rng(0).integers(-9, 10, 1024).astype("float32")
+
+
+def test_one_element_is_read_under_two_conditions(target):
+    @T.prim_func
+    def program(X: T.Tensor((1024,), "float32"), flag: T.int32, Y: T.Tensor((1024,), "float32")):
+        with T.Kernel(1):
+            tile = T.alloc_shared((1024,), "float32")
+            T.copy(X, tile)
+            for i in T.Parallel(1024):
+                Y[i] = (tile[i] if flag > 0 else 0.0) + (tile[i] if X[i] > 0 else 0.0)
+
+    kernel = tilewright.compile(program, out_idx=[2], target=target)
+    for flag in (0, 1):
+        assert_array_equal(kernel(VALUES, flag), VALUES * flag + np.maximum(VALUES, 0))
+
+
+@pytest.mark.parametrize("length", [1021, 1024])
+def test_a_strided_read_stays_within_its_tile(target, length):
+    @T.prim_func
+    def program(X: T.Tensor((length,), "float32"), Y: T.Tensor((256,), "float32")):
+        with T.Kernel(1, threads=64):
+            tile = T.alloc_shared((length,), "float32")
+            T.copy(X, tile)
+            for i in T.Parallel(256):
+                Y[i] = tile[4 * i]
+
+    assert_array_equal(tilewright.compile(program, out_idx=[1], target=target)(VALUES[:length]), VALUES[::4])
