@@ -167,11 +167,25 @@ class ReducerExpander {
     }
     const bool is_loop = statement->is<Parallel>();
     Block result = {map_blocks(statement, [&](const Block& inner) { return run(inner, in_loop || is_loop); })};
-    // A fill starts over.
-    if (const Store* fill = overwrite_in(statement); fill && parts_.contains(fill->target.storage())) {
-      result.push_back(reset(parts_.at(fill->target.storage()), where));
-    }
+    if (!in_loop) append(result, starting_over(statement));
     return result;
+  }
+
+  // For a statement that only fills elements of a reducer, one that resets their parts.
+  Block starting_over(const Stmt& fill) const {
+    if (!fill->is<Parallel, Store>()) return {};
+    const analysis::Effects effects = analysis::effects_of(fill);
+    const auto is_filled = [&](const Storage& s) { return parts_.contains(s) && !effects.reads.contains(s); };
+    if (effects.writes.empty() || !std::all_of(effects.writes.begin(), effects.writes.end(), is_filled) ||
+        contains({fill}, [](const Stmt& s) { return !s->is<Parallel, If, Let, Store>(); }))
+      return {};
+    return with_new_names(rewrite({fill}, [&](const Stmt& statement) -> Block {
+      const auto* store = statement->as<Store>();
+      if (!store) return {statement};
+      const Part& part = parts_.at(store->target.storage());
+      const Buffer view = moved_to(store->target.buffer, part.buffer->storage);
+      return {stmt(Store{{view, store->target.indices}, identity_of(part.combiner, view->type)}, statement->where)};
+    }));
   }
 
   StorageMap<Part> parts_;
