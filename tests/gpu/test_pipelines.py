@@ -277,3 +277,16 @@ def test_the_last_round_to_store_a_tile_wins(target, repeats):
     assert_array_equal(kernel(a, b), np.concatenate([exact(a[:, :k], b[:k]) for k in depths]))
     if repeats == 1:
         expect_on_hopper(kernel, "TMA store")
+
+
+def test_a_guarded_division_in_a_mask_stays_under_its_guard(target):
+    @T.prim_func
+    def program(parts: T.int32, Y: T.Tensor((1024,), "int32")):
+        with T.Kernel(1):
+            for step in T.serial(8):
+                for i in T.Parallel(128):
+                    Y[step * 128 + i] = (1 if step * 128 + i < 1000 // parts else 0) if parts > 0 else 2
+
+    kernel = tilewright.compile(program, out_idx=[1], target=target)
+    assert_array_equal(kernel(0), np.full(1024, 2))
+    assert_array_equal(kernel(3), np.arange(1024) < 333)
