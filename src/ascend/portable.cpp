@@ -15,14 +15,7 @@ namespace {
 
 // Makes each register a fragment, and rounds each tile up to what a transfer may write.
 Block reallocate(const Block& body) {
-  analysis::StorageSet registers;
-  walk(body, [&](const Stmt& statement) {
-    if (!lane_op_of(statement)) return;
-    for (const Expr& argument : arguments_of(statement)) {
-      if (argument.is(Op::Address) && argument->buffer->memory() == Memory::Local)
-        registers.insert(argument->buffer->storage);
-    }
-  });
+  const analysis::StorageSet registers = registers_in(body);
   std::unordered_map<Storage, Buffer> moved;
   const Block allocated = rewrite(body, [&](const Stmt& statement) -> Block {
     const Storage old = statement->is<Allocate>() ? statement->as<Allocate>()->buffer->storage : nullptr;

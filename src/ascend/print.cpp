@@ -92,12 +92,7 @@ class KernelPrinter : public ScalarPrinter {
       parameters.push_back(declare(inside));
     }
     for (const Var& scalar : routine.scalars) parameters.push_back(declare(scalar));
-    walk(routine.body, [&](const Stmt& statement) {
-      for (const Expr& argument : lane_op_of(statement) ? arguments_of(statement) : Exprs()) {
-        if (argument.is(Op::Address) && argument->buffer->memory() == Memory::Local)
-          registers_.insert(argument->buffer->storage);
-      }
-    });
+    registers_ = registers_in(routine.body);
     const std::string kind =
         routine.threads > 0 ? concat("__simt_vf__ __launch_bounds__(", routine.threads, ')') : "__simd_vf__";
     open_function(concat(kind, " inline void ", routine.name), parameters);
@@ -194,7 +189,7 @@ class KernelPrinter : public ScalarPrinter {
     if (op.form == Form::Move) return assign(arguments[1]);
     if (op.form == Form::Pattern)
       return assign({concat(op.vendor, arguments[1], '(', patterns[known(x[2])].name, ')')});
-    if (op.form == Form::Count) return define({}, call("tw_first_lanes", {arguments[0], arguments[2], arguments[1]}));
+    if (op.form == Form::Count) return define({}, call(op.vendor, {arguments[0], arguments[2], arguments[1]}));
     if (op.form == Form::Fence) arguments = {{std::string(fence_names[known(x[0])])}};
     if (op.operands.starts_with("pv")) arguments[0] = pointer(x[0]->element(), x[1]->buffer->type);
     if (op.form == Form::Convert) {

@@ -120,3 +120,13 @@ def test_the_common_language_runs_as_simt_functions():
     a, b = rng.integers(-4, 4, (40, 32)).astype(np.float16), rng.integers(-4, 4, (32, 32)).astype(np.float16)
     kernel = tilewright.compile(product, out_idx=-1, target="ascend")
     np.testing.assert_array_equal(kernel(a, b), (a @ b).reshape(40, 2, 16).max(axis=2).T)
+
+
+def test_float64_is_refused_by_name():
+    @common.prim_func
+    def double(X: T.Tensor((1,), "float64")):
+        with common.Kernel(1, threads=1):
+            X[0] = 1
+
+    with pytest.raises(tilewright.CompileError, match="`ascend` target does not support float64"):
+        tilewright.compile(double, target="ascend")

@@ -19,7 +19,7 @@ def increment(x, y):
             y[i] = x[i] + 1
 
 
-def test_a_load_waits_only_for_the_sum_of_two_steps_before():
+def pipelined():
     @T.prim_func
     def add(X: T.Tensor((STEPS, 64), "float32"), Y: T.Tensor((STEPS, 64), "float32")):
         with T.Kernel(1):
@@ -30,7 +30,39 @@ def test_a_load_waits_only_for_the_sum_of_two_steps_before():
                 increment(x, y)
                 T.copy(y, Y[step, :])
 
-    kernel = tilewright.compile(add, out_idx=-1, target="ascend")
+    return tilewright.compile(add, out_idx=-1, target="ascend")
+
+
+@pytest.mark.parametrize("route", ["MTE2, PIPE_V", "V, PIPE_MTE2", "V, PIPE_MTE3", "MTE3, PIPE_V"])
+@pytest.mark.parametrize("calls", ["wait", "(wait|notify)"])
+def test_each_inferred_flag_is_needed(tmp_path, monkeypatch, route, calls):
+    compiler = tmp_path / "compiler"
+    compiler.write_text(
+        '#!/bin/sh\nfor file; do case "$file" in *.cpp)\n'
+        f'  sed -E -i "s/^ +asc_sync_{calls}.PIPE_{route},.*//" "$file"\n'
+        'esac; done\nexec c++ "$@"\n'
+    )
+    compiler.chmod(0o755)
+    monkeypatch.setenv("CXX", f"{compiler} -O0")
+    with pytest.raises(tilewright.KernelFault, match="is a race|still be set"):
+        pipelined()(np.zeros((STEPS, 64), np.float32))
+
+
+def test_division_never_traps():
+    @T.prim_func
+    def divide(Y: T.Tensor((2,), "int32"), a: T.int32, b: T.int32):
+        with T.Kernel(1):
+            Y[0] = a // b
+            Y[1] = a % b
+
+    kernel = tilewright.compile(divide, out_idx=0, target="ascend")
+    assert kernel(7, -2).tolist() == [-4, -1] and kernel(-(2**31), -1).tolist() == [-(2**31), 0]
+    with pytest.raises(tilewright.KernelFault, match="by zero"):
+        kernel(1, 0)
+
+
+def test_a_load_waits_only_for_the_sum_of_two_steps_before():
+    kernel = pipelined()
     x = np.arange(STEPS * 64, dtype=np.float32).reshape(STEPS, 64)
     np.testing.assert_array_equal(kernel(x), x + 1)
 

@@ -80,10 +80,18 @@ inline long tw_within(long index, long size, tw_line) {
   if (index < 0 || index >= size) tw_host->fail("this index is out of bounds", line);
   return index;
 }
+// The host would trap on the lowest integer over -1.
 template <class T>
-T tw_divisor(T x, tw_line) {
+struct tw_nonzero {
+  T x;
+  operator T() const { return x; }
+  friend T operator/(auto a, tw_nonzero b) { return b.x < 0 && b.x == T(-1) ? T(-uint64_t(a)) : T(a) / b.x; }
+  friend T operator%(auto a, tw_nonzero b) { return b.x < 0 && b.x == T(-1) ? 0 : T(a) % b.x; }
+};
+template <class T>
+tw_nonzero<T> tw_divisor(T x, tw_line) {
   if (x == 0) tw_host->fail("this divides an integer by zero", line);
-  return x;
+  return {x};
 }
 template <class T>
 T tw_saturated(long double x) {

@@ -1,5 +1,6 @@
 #include "language/ascend/lanes.h"
 
+#include "ir/traverse.h"
 #include "support/text.h"
 
 namespace tilewright::ascend {
@@ -110,7 +111,7 @@ constexpr LaneOp table[] = {
     {"vsel",    "asc_select", Select, "vvm"},
 
     {"pset",        "asc_create_mask_b", LaneOp::Form::Pattern, "cc", Types::Mask},
-    {"update_mask", "tw_first_lanes_b",  Count,    "nc",  Types::Mask},
+    {"update_mask", "tw_first_lanes",    Count,    "nc",  Types::Mask},
     {"pand",        "asc_and",           Lanewise, "vvm", Types::Mask, plain<Op::BitAnd>},
     {"por",         "asc_or",            Lanewise, "vvm", Types::Mask, plain<Op::BitOr>},
     {"pxor",        "asc_xor",           Lanewise, "vvm", Types::Mask, plain<Op::BitXor>},
@@ -181,6 +182,18 @@ const LaneOp* lane_op_of(const Stmt& statement) {
 }
 
 Call call_of(const LaneOp& op, Exprs arguments) { return {concat(prefix, op.name), std::move(arguments)}; }
+
+analysis::StorageSet registers_in(const Block& block) {
+  analysis::StorageSet registers;
+  walk(block, [&](const Stmt& statement) {
+    if (!lane_op_of(statement)) return;
+    for (const Expr& argument : statement->as<Call>()->arguments) {
+      const bool is_register = argument.is(Op::Address) && argument->buffer->memory() == Memory::Local;
+      if (is_register) registers.insert(argument->buffer->storage);
+    }
+  });
+  return registers;
+}
 
 std::optional<std::string_view> conversion_options(DType from, DType to) {
   for (const Conversion& each : conversions) {

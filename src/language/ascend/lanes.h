@@ -4,7 +4,7 @@
 // arguments are the address of its result, if it has one, and then its operands.
 #pragma once
 
-#include "ir/stmt.h"
+#include "analysis/effects.h"
 
 namespace tilewright::ascend {
 
@@ -50,6 +50,7 @@ struct LaneOp {
 const LaneOp* lane_op_named(std::string_view name);
 const LaneOp* lane_op_of(const ir::Stmt& statement);
 ir::Call call_of(const LaneOp& op, ir::Exprs arguments);
+analysis::StorageSet registers_in(const ir::Block& block);
 
 // The lanes of a pattern are every `step`th of the first `count`. A negative count is a fraction of all.
 struct Pattern {

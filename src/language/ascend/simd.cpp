@@ -144,7 +144,7 @@ Value lane_operation(std::string_view name, Values operands, std::optional<DType
 Value pattern_mask(int lane_bits, std::string_view pattern) {
   check_lane_bits(lane_bits);
   std::vector<std::string_view> names;
-  for (const Pattern& each : patterns) names.push_back(each.name);
+  for (const auto& each : patterns) names.push_back(each.name);
   return lane_operation("pset", {lane_bits, position_in(names, pattern, "the pattern")});
 }
 
