@@ -55,6 +55,11 @@ def test_an_npu_is_stood_in_for_too():
     ).device
     assert x.device == torch.device("npu:0")
     torch.npu.synchronize()
+    assert x.cpu().clone().device.type == "cpu"
+    generator = torch.npu.default_generators[0]
+    state, first = generator.graphsafe_get_state(), torch.rand(2)
+    generator.graphsafe_set_state(state)
+    assert torch.equal(torch.rand(2), first)
 
 
 def test_compiled_functions_still_work():

@@ -14,6 +14,7 @@ from typing import Any
 import torch
 
 from tilewright.compat import hardware
+from tilewright.compat.stand_ins import npu
 from tilewright.compat.stand_ins.tensors import called_by_program
 
 
@@ -146,4 +147,4 @@ def install() -> None:
     torch.cuda.profiler.start = torch.cuda.profiler.stop = _always(None)
 
     torch.npu = sys.modules["torch.npu"] = types.ModuleType("torch.npu")
-    vars(torch.npu).update(answers, default_generators=(torch.default_generator,), _is_in_bad_fork=_always(False))
+    vars(torch.npu).update(answers, default_generators=(npu.Generator(),), _is_in_bad_fork=_always(False))

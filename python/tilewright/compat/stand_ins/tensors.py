@@ -17,6 +17,8 @@ from typing import Any
 import torch
 import torch.utils._device
 
+from tilewright.compat.stand_ins import npu
+
 Function = Callable[..., Any]
 
 _PLACES = ("cpu", "cuda", "npu")
@@ -36,6 +38,8 @@ def device_of(place: str) -> Any:
         torch.utils.rename_privateuse1_backend("npu")
         torch._C._acc.register_python_privateuseone_hook(torch.utils.backend_registration._DummyPrivateUse1Hook())
         torch._C._acc.register_python_privateuseone_device_guard(torch.utils.backend_registration._DummyDeviceGuard())
+        npu.install(called_by_program)
+        _wrap_clone()
     return torch.device(place) if place == "cpu" else torch.device(place, 0)
 
 
@@ -59,7 +63,7 @@ def _has_storage(tensor: Any) -> bool:
 def _mark(tensor: Any, place: str | None) -> Any:
     global _latest_accelerator
     if place in ("cuda", "npu"):
-        _latest_accelerator = place
+        _latest_accelerator = device_of(place).type
     if place and _has_storage(tensor):
         setattr(tensor.untyped_storage(), _PLACE, place)
     return tensor
@@ -124,6 +128,12 @@ def _wrap_moves() -> None:
     torch.Tensor.to = to
     for place in _PLACES:
         setattr(torch.Tensor, place, move_to(place))
+
+
+def _wrap_clone() -> None:
+    """Programs for `npu` check that a reference gets CPU tensors, and make them with `x.cpu().clone()`."""
+    clone = torch.Tensor.clone
+    torch.Tensor.clone = lambda tensor, *args, **kwargs: _mark(clone(tensor, *args, **kwargs), _marked_place(tensor))
 
 
 def _wrap_default_device() -> None:
