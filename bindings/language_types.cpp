@@ -185,6 +185,7 @@ void bind_tiles(nb::module_& module) {
           .def_prop_ro("strides", [](const BufferObject& self) { return nb::tuple(to_python(self.buffer->strides)); })
           .def_prop_ro("data", [](const BufferObject& self) { return address_of(self.buffer); }));
   refuse_arithmetic(nb::class_<Slice>(module, "Region", "A box within a buffer, such as `A[i, 0:64]`.")
+                        .def("__bool__", [](nb::handle self) { refuse_as_number(self); })
                         .def("__repr__", [](const Slice& self) { return concat(self); })
                         .def_prop_ro("buffer", [](const Slice& self) { return to_python(self.buffer()); })
                         .def_prop_ro("dtype", [](const Slice& self) { return to_python(type_of(self.buffer())); })

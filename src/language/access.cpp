@@ -59,16 +59,18 @@ void check_for_race(const ir::Element& target, const ir::Expr& value) {
   if (target.buffer->memory() == ir::Memory::Local || !b.inside(Scope::Kind::Parallel)) return;
   const ir::Expr old = ir::load(target);
   if (!ir::contains(value, [&](const ir::Expr& part) { return ir::same(part, old); })) return;
+  // After one of these, an iteration may have been skipped, or have an index of its own.
+  const auto is_obscured = [](const Scope& scope) {
+    return ir::contains(scope.body,
+                        [](const ir::Stmt& s) { return s->is<ir::Jump, ir::Atomic, ir::WarpOp, ir::Call>(); });
+  };
   for (auto scope = b.scopes.rbegin(); scope != b.scopes.rend() && scope->kind != Scope::Kind::Branch; ++scope) {
-    const auto obscures = [](const ir::Stmt& statement) {
-      return statement->is<ir::Jump, ir::Atomic, ir::WarpOp, ir::Call>();
-    };
-    if (ir::contains(scope->body, obscures)) return;
     for (size_t axis = 0; axis < scope->vars.size(); ++axis) {
       const ir::Var& var = scope->vars[axis];
       if (b.proves(scope->extents[axis] <= 1) || depends_on(target.indices, var, true) ||
           !depends_on({value}, var, false))
         continue;
+      if (std::any_of(b.scopes.rbegin(), scope + 1, is_obscured)) return;
       refuse("every iteration of ", var->name, " updates ", target, " at the same time, which is a race\nhelp: ",
              target.buffer->memory() == ir::Memory::Fragment
                  ? concat("allocate ", target.buffer->name, " with T.alloc_reducer, or use T.reduce_sum")

@@ -49,6 +49,7 @@ IN_A_KERNEL = {
     "V[0] = V[1] % 2": ["% needs integers", "T.fmod"],
     "V[0] = n // 0": ["division by zero"],
     "V[0] = row + 1": ["not the whole buffer row", "T.Parallel"],
+    "if V[0:1]: pass": ["not the slice V[0]"],
     "V[0] = None": ["a number is needed here, not None"],
     "V[0] = 2**70": ["does not fit in 64 bits"],
     "V[0] = [1, 2][n]": ["n is known only at run time"],
