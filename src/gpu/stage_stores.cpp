@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <numeric>
+#include <set>
+#include <utility>
 
 #include "gpu/bulk_copy.h"
 #include "gpu/passes.h"
@@ -25,6 +27,49 @@ bool moves_on(const Stmt& loop, const Element& element, const Facts& facts) {
     const analysis::Range reach = facts.range(within.to_expr(DType::Int64));
     return static_cast<double>(reach.max) - static_cast<double>(reach.min) <
            static_cast<double>(std::abs(form->stride));
+  });
+}
+
+// Whether the rounds of a block all reach different tiles, by trying each. This settles T.Persistent, whose rounds
+// number their tiles by quotients and remainders.
+bool visits_tiles_once(const Block& rounds, const Parallel& loop, const Element& element, const Facts& facts) {
+  constexpr int64_t most_cases = 1 << 14;
+  ExprMap<Expr> origin;
+  for (const Var& var : loop.vars) origin[var] = 0;
+  const Exprs corner = substitute(element.indices, origin);
+  Exprs vars;
+  for (const Stmt& round : rounds) vars.push_back(round->as<For>()->var);
+  Exprs key;  // the tile, and the block
+  for (size_t axis = 0; axis < corner.size(); ++axis) {
+    const int64_t last = facts.range(facts.simplify(element.indices[axis] - corner[axis])).max;
+    if (last < 0 || last > most_cases || !facts.divides(last + 1, corner[axis])) return false;
+    key.push_back(corner[axis] / (last + 1));
+    walk(corner[axis], [&](const Expr& part) {
+      if (!part.is(Op::Variable) || uses_any(part, ExprSet(vars.begin(), vars.end()))) return;
+      vars.push_back(part);
+      key.push_back(part);
+    });
+  }
+
+  const ExprSet inner = declared_in(rounds);
+  std::vector<ExprMap<Scalar>> cases(1);
+  for (size_t i = 0; i < vars.size(); ++i) {
+    const auto [min, max] = facts.range(vars[i]);
+    if ((i >= rounds.size() && inner.contains(vars[i])) || min < 0 || max >= most_cases / std::ssize(cases))
+      return false;
+    for (ExprMap<Scalar>& values : std::exchange(cases, {})) {
+      for (int64_t value = min; value <= max; ++value) {
+        values[vars[i]] = {vars[i]->type, value};
+        cases.push_back(values);
+      }
+    }
+    if (cases.empty()) return false;
+  }
+  std::set<std::vector<int64_t>> seen;
+  return std::all_of(cases.begin(), cases.end(), [&](const ExprMap<Scalar>& values) {
+    std::vector<int64_t> numbers;
+    for (const Expr& part : key) numbers.push_back(evaluate(part, values).value_or(Scalar{}).integer);
+    return seen.insert(numbers).second;
   });
 }
 
@@ -79,7 +124,9 @@ class Stager {
     const auto keeps_apart = [&](const Stmt& round) { return moves_on(round, target, facts); };
     const auto& parameters = lowering_.function->parameters;
     if (std::any_of(parameters.begin(), parameters.end(), [](const Parameter& p) { return p.may_alias; })) return false;
-    return add ? others == 0 : others == 1 && std::all_of(rounds_.begin(), rounds_.end(), keeps_apart);
+    if (add) return others == 0;
+    return others == 1 && (std::all_of(rounds_.begin(), rounds_.end(), keeps_apart) ||
+                           visits_tiles_once(rounds_, loop, target, facts));
   }
 
   std::optional<Block> stage(const Parallel& loop, const Location& where, const Facts& here) {

@@ -290,3 +290,25 @@ def test_a_guarded_division_in_a_mask_stays_under_its_guard(target):
     kernel = tilewright.compile(program, out_idx=[1], target=target)
     assert_array_equal(kernel(0), np.full(1024, 2))
     assert_array_equal(kernel(3), np.arange(1024) < 333)
+
+
+@pytest.mark.parametrize("columns", [4, 5])
+def test_a_loop_over_tiles_of_the_programs_own_stages_its_stores(target, columns):
+    n = 64 * columns
+
+    @T.prim_func
+    def program(A: T.Tensor((192, 64), "float16"), B: T.Tensor((64, n), "float16"), C: T.Tensor((192, n), "float16")):
+        with T.Kernel(5) as block:
+            a, b, c = tiles()
+            for y, x in T.Persistent([3, columns], 5, block, group_size=2):
+                T.clear(c)
+                for step in T.Pipelined(2, num_stages=2):
+                    T.copy(A[y * 64, step * 32], a)
+                    T.copy(B[step * 32, x * 64], b)
+                    T.gemm(a, b, c)
+                T.copy(c, C[y * 64, x * 64])
+
+    kernel = tilewright.compile(program, out_idx=[2], target=target)
+    a, b = numbers(192, 64), numbers(64, n, seed=1)
+    assert_array_equal(kernel(a, b), exact(a, b))
+    expect_on_hopper(kernel, "TMA store")
