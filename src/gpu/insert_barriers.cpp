@@ -167,39 +167,10 @@ class BarrierInserter {
   const analysis::StorageSet& overflow_;
 };
 
-// Tensor cores and the copy engine see ordinary writes to shared memory only after a fence in the writing thread.
-Block fence_writes(const Block& block, const analysis::StorageSet& tiles) {
-  const auto is_tile = [&](const Buffer& buffer) { return tiles.contains(buffer->storage); };
-  Block result;
-  for (const Stmt& statement : block) {
-    const auto* work = statement->as<Distributed>();
-    const auto* wait = statement->as<Await>();
-    const bool whole = work || statement->is<Store, Atomic, Call>();
-    result.push_back(whole ? statement
-                           : map_blocks(statement, [&](const Block& inner) { return fence_writes(inner, tiles); }));
-    const bool landed =
-        wait && wait->queue == Queue::AsyncCopy && std::any_of(wait->settles.begin(), wait->settles.end(), is_tile);
-    if (landed ||
-        (whole && !(work && work->asynchronous) && analysis::effects_of(statement).writes.intersects(tiles))) {
-      result.push_back(stmt(Fence{Fence::Kind::AsyncProxy}, statement->where));
-    }
-  }
-  return result;
-}
-
 }  // namespace
 
 Block insert_barriers(const Block& body, Lowering& lowering) {
-  analysis::StorageSet read_in_background;
-  walk(body, [&](const Stmt& statement) {
-    if (!statement->is<Wgmma, BulkCopy>()) return;
-    for_each_element(statement, [&](const Element& element) {
-      if (is_shared(element)) read_in_background.insert(element.storage());
-    });
-  });
-  Block result = read_in_background.empty() ? body : fence_writes(body, read_in_background);
-
-  result = BarrierInserter(result, lowering).separate_updates(result);
+  Block result = BarrierInserter(body, lowering).separate_updates(body);
   Unordered unordered;
   Unordered escaped;
   result = BarrierInserter(result, lowering)

@@ -40,11 +40,11 @@ constexpr Pass tile_passes[] = {
 
 // These use shared memory as the plan allows, and run again with a thriftier one if it does not fit.
 constexpr Pass planned_passes[] = {
-    {"stores", stage_stores},   {"producer", add_producer},         {"rings", add_copy_rings},
+    {"stores", stage_stores},       {"producer", add_producer}, {"rings", add_copy_rings},
     {"masks", split_at_masks},  // after the rings, so that both halves of a loop share one
     {"clears", fold_clears},    // after masks have become zeros
-    {"distribute", distribute}, {"await products", await_products}, {"await stores", await_stores},
-    {"place", place_shared},  // after the waits, which end lives
+    {"distribute", distribute},     {"fences", fence_proxies},  {"await products", await_products},
+    {"await stores", await_stores}, {"place", place_shared},  // after the waits, which end lives
 };
 
 constexpr Pass thread_passes[] = {

@@ -41,6 +41,10 @@ ir::Block fold_clears(const ir::Block& body, Lowering& lowering);
 // Replaces each tile operation with one thread's share of it, and each fragment with that thread's registers.
 ir::Block distribute(const ir::Block& body, Lowering& lowering);
 
+// Orders threads' own accesses to shared memory against those of tensor cores and the copy engine, which take another
+// path: a fence follows each write that they will read, and comes before each release of a tile that they will refill.
+ir::Block fence_proxies(const ir::Block& body, Lowering& lowering);
+
 // Awaits each wgmma at the first use of its result or reuse of its operands, across a loop's back edge too.
 //
 // Promises: no ReleaseStage is left.

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "analysis/private_fragments.h"
 #include "analysis/thread_scopes.h"
 #include "language/builder.h"
 #include "language/control.h"
@@ -75,6 +76,7 @@ Values begin_kernel(const Values& grid, const Values& threads, std::string prelu
      ir::Kernel& done = b.function.kernels.back();
      done.body = apply_layouts(with_host_views(scope.body));
      done.body = analysis::find_thread_scopes(done);
+     done.body = analysis::privatize_fragments(done);
      return ir::Block();
    }).facts = facts;
   b.declare(kernel.thread);

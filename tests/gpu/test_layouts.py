@@ -100,3 +100,22 @@ def test_iterations_past_the_end_of_a_fragment_still_run(target):
     tilewright.compile(program, target=target)(ROW, counted, copied)
     assert_array_equal(counted, np.arange(200))
     assert_array_equal(copied, ROW)
+
+
+def test_a_fragment_that_each_thread_fills_for_itself_is_private(target):
+    @T.prim_func
+    def program(A: T.Tensor((8, 256), "float32"), B: T.Tensor((256,), "float32")):
+        with T.Kernel(1, threads=256):
+            tx = T.get_thread_binding()
+            own = T.alloc_fragment((8,), "float32")
+            if tx < 128:
+                T.copy(A[0, :128], B[:128])
+            else:
+                T.sync_threads()
+                for row in T.serial(8):
+                    own[row] = A[row, tx]
+                B[tx] = own[2] - own[7]
+
+    result, fallbacks = run(program, target)
+    assert_array_equal(result, np.concatenate([X[0, :128], (X[2] - X[7])[128:]]))
+    assert fallbacks == []

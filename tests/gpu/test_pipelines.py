@@ -312,3 +312,29 @@ def test_a_loop_over_tiles_of_the_programs_own_stages_its_stores(target, columns
     a, b = numbers(192, 64), numbers(64, n, seed=1)
     assert_array_equal(kernel(a, b), exact(a, b))
     expect_on_hopper(kernel, "TMA store")
+
+
+@pytest.mark.gpu
+def test_a_stage_is_not_refilled_under_reads_that_are_still_on_their_way():
+    """Needs several blocks on each multiprocessor, to keep its shared memory busy."""
+    rows, depth = 16384, 2560
+
+    @T.prim_func
+    def program(
+        A: T.Tensor((rows, depth), "float16"), B: T.Tensor((32, depth), "float32"), C: T.Tensor((rows, 32), "float32")
+    ):
+        with T.Kernel(rows // 32) as block:
+            a, b = T.alloc_shared((32, 256), "float16"), T.alloc_shared((32, 256), "float32")
+            wide, c = T.alloc_fragment((32, 256), "float32"), T.alloc_fragment((32, 32), "float32")
+            T.clear(c)
+            for step in T.Pipelined(depth // 256, num_stages=2):
+                T.copy(A[block * 32, step * 256], a)
+                T.copy(B[0, step * 256], b)
+                T.copy(a, wide)
+                T.gemm(wide, b, c, transpose_B=True)
+            T.copy(c, C[block * 32, 0])
+
+    kernel = tilewright.compile(program, out_idx=[2], target="cuda")
+    a, b = numbers(rows, depth), numbers(32, depth, seed=1).astype("float32")
+    for _ in range(5):
+        assert_array_equal(kernel(a, b), exact(a, b.T))

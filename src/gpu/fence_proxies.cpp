@@ -1,0 +1,70 @@
+#include <algorithm>
+
+#include "gpu/passes.h"
+#include "gpu/tiles.h"
+#include "ir/traverse.h"
+
+namespace tilewright::gpu {
+
+using namespace ir;
+using analysis::StorageSet;
+
+namespace {
+
+class ProxyFences {
+ public:
+  explicit ProxyFences(const Block& body) {
+    StorageSet loaded;
+    walk(body, [&](const Stmt& statement) {
+      const bool in_background = statement->is<Wgmma, BulkCopy>();
+      analysis::for_each_access(statement, [&](const analysis::Access& access) {
+        if (!is_shared(access.element)) return;
+        if (in_background) used_in_background_.insert(access.element.storage());
+        if (in_background && access.writes()) loaded.insert(access.element.storage());
+        if (!in_background && access.reads()) read_by_threads_.insert(access.element.storage());
+      });
+    });
+    arrivals_free_tiles_ = loaded.intersects(read_by_threads_);
+  }
+
+  Block run(const Block& block) const {
+    Block result;
+    for (const Stmt& statement : block) {
+      const Stmt fence = stmt(Fence{Fence::Kind::AsyncProxy}, statement->where);
+      if (frees_what_threads_read(statement)) result.push_back(fence);
+      const bool whole = statement->is<Distributed, Store, Atomic, Call>();
+      result.push_back(whole ? statement : map_blocks(statement, [&](const Block& inner) { return run(inner); }));
+      if ((whole || statement->is<Await>()) && completes_a_write(statement)) result.push_back(fence);
+    }
+    return result;
+  }
+
+ private:
+  static bool any_in(const std::vector<Buffer>& tiles, const StorageSet& set) {
+    return std::any_of(tiles.begin(), tiles.end(), [&](const Buffer& tile) { return set.contains(tile->storage); });
+  }
+
+  bool completes_a_write(const Stmt& statement) const {
+    if (const auto* wait = statement->as<Await>())
+      return wait->queue == Queue::AsyncCopy && any_in(wait->settles, used_in_background_);
+    if (const auto* work = statement->as<Distributed>(); work && work->asynchronous) return false;
+    return !used_in_background_.empty() && analysis::effects_of(statement).writes.intersects(used_in_background_);
+  }
+
+  // An arrival alone does not keep the next bulk load from overtaking a read that is still on its way.
+  bool frees_what_threads_read(const Stmt& statement) const {
+    if (const auto* release = statement->as<ReleaseStage>()) return any_in(release->tiles, read_by_threads_);
+    const auto* operation = statement->as<Mbarrier>();
+    return arrivals_free_tiles_ && operation && operation->kind == Mbarrier::Kind::Arrive;
+  }
+
+  StorageSet used_in_background_;
+  StorageSet read_by_threads_;
+  bool arrivals_free_tiles_;
+};
+
+}  // namespace
+
+Block fence_proxies(const Block& body, Lowering& /*lowering*/) { return ProxyFences(body).run(body); }
+
+}  // namespace tilewright::gpu
