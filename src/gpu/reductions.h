@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gpu/lowering.h"
+#include "gpu/tiles.h"
 
 namespace tilewright::gpu {
 
@@ -15,8 +16,6 @@ ir::Block lower_reduce(const ir::Reduce& reduce, const ir::Buffer& source, const
                        const Location& where, Lowering& lowering);
 
 // Past this many slots, a fragment lives in local memory and its loops stay rolled.
-inline ir::LoopKind loop_over_slots(int64_t slots) {
-  return slots <= 256 ? ir::LoopKind::Unrolled : ir::LoopKind::Serial;
-}
+inline ir::LoopKind loop_over_slots(int64_t slots) { return slots <= 256 ? ir::LoopKind::Unrolled : rolled; }
 
 }  // namespace tilewright::gpu

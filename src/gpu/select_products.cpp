@@ -77,7 +77,7 @@ class Selector {
     const Threads threads = lowering_.threads(here);
     if (const std::string obstacle = tensor_core_obstacle(gemm, threads, lowering_.chip); !obstacle.empty()) {
       lowering_.remark(Remark::Kind::Missed, where, "plain multiply-adds: " + obstacle);
-      return multiply_add(gemm, where);
+      return multiply_add(gemm, threads, where);
     }
 
     Block result;
@@ -161,7 +161,7 @@ class Selector {
     if (bytes >= 32) chosen.bytes = static_cast<int>(bytes);
   }
 
-  static Block multiply_add(const Gemm& gemm, const Location& where) {
+  static Block multiply_add(const Gemm& gemm, Threads threads, const Location& where) {
     const DType type = gemm.c.buffer()->type;
     const DType wide = bits(type) < 32 ? sum_type(type) : type;
     const auto at = [](const Region& region, const Expr& row, const Expr& column, bool transposed) {
@@ -180,6 +180,7 @@ class Selector {
       result.push_back(copy_tile(operand, copy, where));
       operand = copy;
     }
+    const bool is_small = gemm.m() * gemm.n() * gemm.k() / threads.count <= 1024;
     const Var i = variable("i");
     const Var j = variable("j");
     const Var k = variable("k");
@@ -189,7 +190,8 @@ class Selector {
     const Expr term = cast(load(at(operands[0], i, k, gemm.transpose_a)), wide) *
                       cast(load(at(operands[1], k, j, gemm.transpose_b)), wide);
     body.push_back(stmt(Store{sum, ir::select(gemm.clear, integer(0, wide), cast(load(c), wide))}, where));
-    append(body, repeat(k, gemm.k(), LoopKind::Serial, {stmt(Store{sum, load(sum) + term}, where)}, where));
+    append(body, repeat(k, gemm.k(), is_small ? LoopKind::Serial : rolled, {stmt(Store{sum, load(sum) + term}, where)},
+                        where));
     body.push_back(stmt(Store{c, cast(load(sum), type)}, where));
     result.push_back(stmt(Parallel{{i, j}, {gemm.m(), gemm.n()}, body}, where));
     return result;

@@ -39,6 +39,9 @@ ir::Stmt parallel_over(const layout::Shape& extents, const Location& where,
                        FunctionRef<ir::Block(const ir::Exprs&)> body);
 ir::Stmt copy_tile(const ir::Region& from, const ir::Region& to, const Location& where);
 
+// The device compiler may unroll a serial loop, but never a pipelined one.
+constexpr ir::LoopKind rolled = ir::LoopKind::Pipelined;
+
 // A loop from zero, or its body alone if it would run once.
 ir::Block repeat(const ir::Var& var, const ir::Expr& count, ir::LoopKind kind, ir::Block body, const Location& where);
 ir::Block unrolled(std::string name, int64_t count, const Location& where,
