@@ -9,7 +9,6 @@ namespace tilewright::gpu {
 
 using namespace ir;
 using analysis::Facts;
-using analysis::Linear;
 
 namespace {
 
