@@ -24,6 +24,7 @@ test: build .venv/has-nvrtc .venv/has-torch .venv/has-pytest build/googletest
 
 bench: build .venv/has-nvrtc .venv/has-torch .venv/has-matplotlib
 	.venv/bin/python -m bench $(BENCH_FLAGS)
+	.venv/bin/python -m bench.compiling
 
 # clang-tidy is given plain flags, not the build's: it cannot read another compiler's precompiled header, and without
 # one it also finds missing includes.

@@ -287,9 +287,10 @@ def test_a_guarded_division_in_a_mask_stays_under_its_guard(target):
                 for i in T.Parallel(128):
                     Y[step * 128 + i] = (1 if step * 128 + i < 1000 // parts else 0) if parts > 0 else 2
 
-    kernel = tilewright.compile(program, out_idx=[1], target=target)
-    assert_array_equal(kernel(0), np.full(1024, 2))
-    assert_array_equal(kernel(3), np.arange(1024) < 333)
+    kernel, y = tilewright.compile(program, target=target), np.zeros(1024, "int32")
+    for parts, expected in ((0, np.full(1024, 2)), (3, np.arange(1024) < 333)):
+        kernel(parts, y)
+        assert_array_equal(y, expected)
 
 
 @pytest.mark.parametrize("columns", [4, 5])
