@@ -4,6 +4,7 @@ import ctypes
 import functools
 import os
 import shutil
+import signal
 import tempfile
 
 import pytest
@@ -31,6 +32,8 @@ def target(request):
 
 
 def pytest_configure(config):
+    # A background job starts with Ctrl-C ignored, and the tests that interrupt an endless kernel would never end.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if hasattr(config, "workerinput"):
         return  # a worker of pytest-xdist inherits all this
     folder = tempfile.mkdtemp(prefix="tilewright-tests-")
