@@ -53,8 +53,7 @@ clean:
 
 .venv/has-tilewright: .venv/has-builders $(INPUTS)
 	@echo "Building tilewright. The first time takes a few minutes."
-	$(PIP) --no-build-isolation --editable . \
-	    --config-settings=build-dir=$(BUILD) --config-settings=cmake.define.TILEWRIGHT_UNITY=ON
+	$(PIP) --no-build-isolation --config-settings=build-dir=$(BUILD) --editable .
 	@touch $@
 
 .venv/has-builders: PACKAGES := cmake ninja nanobind scikit-build-core

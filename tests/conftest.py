@@ -57,13 +57,17 @@ def pytest_runtest_call(item):
 
     from tilewright import kernel
 
-    made = []
-    kernel.on_compile.append(made.append)
+    simulated = []
+
+    def note(made):
+        if made.target.startswith("sim"):
+            simulated.append(made)
+
+    kernel.on_compile.append(note)
     try:
         result = yield
     finally:
-        kernel.on_compile.remove(made.append)
-    for each in made:
-        if each.target.startswith("sim"):
-            kernel.compile(each, target=each.target.replace("sim", "cuda"))
+        kernel.on_compile.remove(note)
+    for each in simulated:
+        kernel.compile(each, target=each.target.replace("sim", "cuda"))
     return result
