@@ -4,6 +4,7 @@
 // it. Each access bears its agent's time. A thread whose clock has reached that time comes after the access.
 #pragma once
 
+#include <cstddef>
 #include <vector>
 
 #include "sim/value.h"
