@@ -57,6 +57,29 @@ StorageSet viewed_unevenly(const Block& body, Lowering& lowering) {
   return found;
 }
 
+// ptxas 13.0 reuses the registers of a wgmma's left operand even if the loop's next round still needs them. `fresh`
+// holds the fragments that this round has filled; outside loops it is absent.
+void find_carried_operands(const Block& block, std::optional<StorageSet> fresh, Lowering& lowering, StorageSet& found) {
+  for (const Stmt& statement : block) {
+    const auto* gemm = statement->as<Gemm>();
+    if (gemm && fresh && is_fragment(gemm->a.corner) && gemm->m() % 64 == 0 && !fresh->contains(gemm->a.storage())) {
+      found.insert(gemm->a.storage());
+      lowering.remark(Remark::Kind::Fallback, statement->where,
+                      concat(gemm->a.storage()->name,
+                             " lives in shared memory: wgmma cannot keep an operand in registers from round to round"));
+    }
+    if (!is_tile_operation(statement)) {
+      const std::optional<StorageSet> inside = statement->is<For, Loop>() ? StorageSet() : fresh;
+      for_each_block(statement, [&](const Block& inner) { find_carried_operands(inner, inside, lowering, found); });
+    } else if (fresh) {
+      const analysis::Effects effects = analysis::effects_of(statement);
+      for (const Storage& written : effects.writes) {
+        if (!effects.reads.contains(written)) fresh->insert(written);
+      }
+    }
+  }
+}
+
 // A tile operation on fragments that only some threads ever compute with belongs to those threads.
 Block narrow_scopes(const Block& body, const Lowering& lowering) {
   if (!contains(body, [](const Stmt& s) { return s->is<ThreadScope>(); })) return body;
@@ -109,6 +132,8 @@ void swizzle_staging_tiles(const Block& body, Lowering& lowering) {
 Block settle_layouts(const Block& body, Lowering& lowering) {
   Block tiles = narrow_scopes(body, lowering);
   StorageSet homeless = viewed_unevenly(tiles, lowering);
+  if (lowering.chip.is_hopper() && lowering.function->options.allow_wgmma)
+    find_carried_operands(tiles, std::nullopt, lowering, homeless);
   // Each round moves at least one fragment to shared memory, where any access is right.
   while (true) {
     for (const Storage& fragment : homeless) tiles = move_to_shared(tiles, fragment, lowering);

@@ -127,3 +127,29 @@ def test_threads_are_added_only_where_the_program_cannot_tell(target, counts_thr
     assert count[0] == (128 if counts_threads else 0)
     if target != "cpu":
         assert ("256 threads, as" in str(kernel.explain())) != counts_threads
+
+
+def test_a_left_operand_that_outlives_a_round_is_not_kept_in_registers(target):
+    """ptxas would overwrite it, which only hardware can show."""
+
+    @T.prim_func
+    def program(A: T.Tensor((64, 32), "float16"), B: T.Tensor((96, 32), "float16"), C: T.Tensor((64, 32), "float32")):
+        with T.Kernel(1):
+            a, weights = T.alloc_fragment((64, 32), "float16"), T.alloc_fragment((64, 32), "float16")
+            scores, c = T.alloc_fragment((64, 32), "float32"), T.alloc_fragment((64, 32), "float32")
+            b = T.alloc_shared((32, 32), "float16")
+            T.copy(A, a)
+            T.clear(c)
+            for step in T.Pipelined(3, num_stages=2):
+                T.copy(B[step * 32, 0], b)
+                T.gemm(a, b, scores, transpose_B=True, clear_accum=True)
+                T.copy(scores, weights)
+                T.gemm(weights, b, c)
+            T.copy(c, C)
+
+    kernel = tilewright.compile(program, out_idx=[2], target=target)
+    a, b = numbers((64, 32), "float16", 0), numbers((96, 32), "float16", 1)
+    assert_array_equal(kernel(a, b), a.astype("float32") @ b.T @ b)
+    if target == "sim":
+        places = [remark.text.partition("A in ")[2] for remark in kernel.explain().kernels[0].remarks]
+        assert list(filter(None, places)) == ["shared memory", "registers"]
