@@ -29,6 +29,7 @@ include(cmake/embed.cmake)
 include(cmake/unity.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+list(FILTER sources EXCLUDE REGEX /main\\.cpp$)
 add_library(tilewright SHARED ${sources})
 add_library(tilewright::tilewright ALIAS tilewright)
 target_include_directories(tilewright PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
@@ -39,6 +40,13 @@ target_compile_definitions(tilewright PRIVATE "$<$<PLATFORM_ID:Darwin>:_XOPEN_SO
 target_link_libraries(tilewright PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 embed_preludes(tilewright)
 compile_by_folder(tilewright src/sim/compile.cpp src/sim/legality.cpp)
+
+# The library looks for this program in its own folder.
+add_executable(tilewright-nvrtc src/cuda/nvrtc_runner/main.cpp)
+target_compile_options(tilewright-nvrtc PRIVATE ${TILEWRIGHT_WARNINGS})
+target_link_libraries(tilewright-nvrtc PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+add_dependencies(tilewright tilewright-nvrtc)
+
 include(cmake/install.cmake)
 
 if(TILEWRIGHT_PYTHON)

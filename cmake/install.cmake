@@ -8,6 +8,7 @@ if(SKBUILD)
 endif()
 
 install(TARGETS tilewright EXPORT tilewright LIBRARY DESTINATION ${root}lib INCLUDES DESTINATION ${root}include)
+install(TARGETS tilewright-nvrtc RUNTIME DESTINATION ${root}lib)
 install(DIRECTORY include/tilewright DESTINATION ${root}include)
 install(EXPORT tilewright NAMESPACE tilewright:: FILE tilewrightConfig.cmake DESTINATION ${root}lib/cmake/tilewright)
 write_basic_package_version_file(tilewrightConfigVersion.cmake COMPATIBILITY SameMinorVersion)

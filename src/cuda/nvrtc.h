@@ -1,4 +1,4 @@
-// NVIDIA's run-time compiler, which needs no GPU.
+// NVIDIA's run-time compiler, which needs no GPU. Each compile has a process of its own (nvrtc_runner/main.cpp).
 #pragma once
 
 #include <string>
@@ -16,7 +16,7 @@ struct NvrtcInfo {
   int minor;
 };
 
-// Opens NVRTC on first use: from TILEWRIGHT_NVRTC, NVIDIA's wheels, CUDA_HOME, the loader's path or /usr/local/cuda,
+// Finds NVRTC on first use: from TILEWRIGHT_NVRTC, NVIDIA's wheels, CUDA_HOME, the loader's path or /usr/local/cuda,
 // and no newer than the driver. Throws TargetError, saying how to get it.
 const NvrtcInfo& nvrtc();
 

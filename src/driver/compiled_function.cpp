@@ -1,5 +1,7 @@
 #include "driver/compiled_function.h"
 
+#include <chrono>
+
 #include "cuda/device.h"
 #include "cuda/staging.h"
 #include "language/ascend/program.h"
@@ -81,7 +83,8 @@ const CompiledFunction::Built* CompiledFunction::find(const Variant& variant) co
 
 const CompiledFunction::Built& CompiledFunction::built(const Variant& variant) const {
   if (const Built* entry = find(variant)) return *entry;
-  const std::scoped_lock lock(building_);
+  std::unique_lock lock(building_, std::defer_lock);
+  while (!lock.try_lock_for(std::chrono::milliseconds(100))) runtime::check_interrupt();
   if (const Built* entry = find(variant)) return *entry;
   auto executable = build(function(), target_, variant);
   owned_ = std::make_unique<const Built>(Built{variant, std::move(executable), std::move(owned_)});

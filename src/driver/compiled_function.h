@@ -44,7 +44,7 @@ class CompiledFunction {
   Target target_;
 
   // A list that only grows, so that calls search it with no lock.
-  mutable std::mutex building_;
+  mutable std::timed_mutex building_;
   mutable std::unique_ptr<const Built> owned_;
   mutable std::atomic<const Built*> newest_ = nullptr;
   mutable std::atomic<const Built*> latest_ = nullptr;

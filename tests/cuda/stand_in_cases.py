@@ -11,6 +11,7 @@ import pytest
 
 import tilewright
 import tilewright.language as T
+from tests.driver import programs
 from tilewright import gpu
 from tilewright.gpu import DeviceArray
 
@@ -55,24 +56,11 @@ def act_as_scale(launch):
 
 def product():
     m, k = T.dynamic("m, k")
-
-    @T.prim_func
-    def product(A: T.Tensor((m, k), "float16"), B: T.Tensor((k, 256), "float16"), C: T.Tensor((m, 256), "float16")):
-        with T.Kernel(2, T.ceildiv(m, 128), threads=128) as (x, y):
-            a, b = T.alloc_shared((128, 64), "float16"), T.alloc_shared((64, 128), "float16")
-            c = T.alloc_fragment((128, 128), "float32")
-            T.clear(c)
-            for step in T.Pipelined(T.ceildiv(k, 64), num_stages=3):
-                T.copy(A[y * 128, step * 64], a)
-                T.copy(B[step * 64, x * 128], b)
-                T.gemm(a, b, c)
-            T.copy(c, C[y * 128, x * 128])
-
-    return tilewright.compile(product)
+    return tilewright.compile(programs.product(m, 256, k))
 
 
 def operands(m, k):
-    return [DeviceArray(shape, "float16") for shape in [(m, k), (k, 256), (m, 256)]]
+    return [DeviceArray((m, k), "float16"), DeviceArray((k, 256), "float16"), DeviceArray((m, 256), "float32")]
 
 
 def checked():

@@ -41,6 +41,24 @@ def product(m=256, n=256, k=128):
     return product
 
 
+def endless_template():
+    """NVRTC would have to make 2^50 instances for this."""
+    source = """
+    template <int Depth, long Path>
+    constexpr long leaves = leaves<Depth - 1, 2 * Path> + leaves<Depth - 1, 2 * Path + 1>;
+    template <long Path>
+    constexpr long leaves<0, Path> = 1;
+    __device__ long count() { return leaves<50, 0>; }
+    """
+
+    @T.prim_func
+    def endless_template(X: T.Tensor((1,), "int64")):
+        with T.Kernel(1, threads=1, prelude=source):
+            X[0] = T.call_extern("int64", "count")
+
+    return endless_template
+
+
 if __name__ == "__main__":
     for argument in sys.argv[1:]:
         check_offset(int(argument))

@@ -7,6 +7,7 @@ import pytest
 
 import tilewright
 import tilewright.language as T
+from tests.driver import programs
 from tilewright import gpu
 
 X = np.arange(5, dtype="int32")
@@ -23,7 +24,7 @@ X = np.arange(5, dtype="int32")
         ("cuda -arch=sm_120a", "cuda -arch=sm_120"),
     ],
 )
-def test_targets_have_one_name(programs, given, name):
+def test_targets_have_one_name(given, name):
     assert tilewright.compile(programs.offset(1), target=given).target == name
 
 
@@ -36,18 +37,18 @@ def test_targets_have_one_name(programs, given, name):
         ("cuda -arch=sm_75", tilewright.TargetError, r"(?s)oldest GPUs that are supported are sm_80.*--device cpu"),
     ],
 )
-def test_a_wrong_target_is_refused(programs, target, error, message):
+def test_a_wrong_target_is_refused(target, error, message):
     with pytest.raises(error, match=message):
         tilewright.compile(programs.offset(1), target=target)
 
 
-def test_the_environment_overrides_the_target_but_keeps_its_chip(programs, monkeypatch):
+def test_the_environment_overrides_the_target_but_keeps_its_chip(monkeypatch):
     monkeypatch.setenv("TILEWRIGHT_DEVICE", "sim")
     assert tilewright.compile(programs.offset(1), target="maca").target == "sim"
     assert tilewright.compile(programs.offset(1), target="cuda -arch=sm_80").target == "sim -arch=sm_80"
 
 
-def test_cuda_compiles_with_no_gpu_and_a_call_says_what_to_do(programs):
+def test_cuda_compiles_with_no_gpu_and_a_call_says_what_to_do():
     kernel = tilewright.compile(programs.offset(1), out_idx=-1, target="cuda")
     assert "__global__" in kernel.get_kernel_source()
     if not gpu.devices():
@@ -55,13 +56,13 @@ def test_cuda_compiles_with_no_gpu_and_a_call_says_what_to_do(programs):
             kernel(X)
 
 
-def test_a_kernel_can_be_compiled_again(programs):
+def test_a_kernel_can_be_compiled_again():
     first = tilewright.compile(programs.offset(3), out_idx=-1, target="sim")
     again = tilewright.compile(first, target="sim -arch=sm_80")
     assert (again.out_idx, again(X).tolist()) == ([1], [3, 4, 5, 6, 7])
 
 
-def test_pass_configs_reach_the_compiler(programs):
+def test_pass_configs_reach_the_compiler():
     def source(**options):
         return tilewright.compile(programs.product(), target="cuda -arch=sm_90a", **options).get_kernel_source()
 
@@ -71,19 +72,19 @@ def test_pass_configs_reach_the_compiler(programs):
         source(pass_configs={"tl.disable_wgma": True})
 
 
-def test_nvccs_flags_are_translated(programs):
+def test_nvccs_flags_are_translated():
     flags = ["-O3 --expt-relaxed-constexpr", "-D", "ANSWER=42", "-Xcompiler -fPIC", "-Xptxas -O1", "--use_fast_math"]
     assert tilewright.compile(programs.offset(1), target="cuda", compile_flags=flags).explain().kernels[0].registers
     with pytest.raises(tilewright.CompileError, match="--no-such-flag"):
         tilewright.compile(programs.offset(1), target="cuda", compile_flags="--no-such-flag")
 
 
-def test_tilelangs_own_headers_are_not_included(programs):
+def test_tilelangs_own_headers_are_not_included():
     flags = ["-include", "tl_templates/cuda/gemm.h", "--pre-include=tl_templates/cuda/copy.h", "-Xptxas -O1,-v"]
     assert tilewright.compile(programs.offset(1), target="cuda", compile_flags=flags).explain().kernels[0].registers
 
 
-def test_the_users_header_is_included_afresh_each_time(programs, tmp_path):
+def test_the_users_header_is_included_afresh_each_time(tmp_path):
     header = tmp_path / "own.h"
     flags = ["-include", f"tl_templates/cuda/gemm.h,{header}"]
     header.write_text("#define ANSWER 42\n")
@@ -93,7 +94,7 @@ def test_the_users_header_is_included_afresh_each_time(programs, tmp_path):
         tilewright.compile(programs.offset(1), target="cuda", compile_flags=flags)
 
 
-def test_par_compile_keeps_the_order_and_may_skip_failures(programs):
+def test_par_compile_keeps_the_order_and_may_skip_failures():
     kernels = tilewright.par_compile(map(programs.offset, range(4)), out_idx=-1, target="sim")
     assert [kernel(X)[0] for kernel in kernels] == [0, 1, 2, 3]
     assert tilewright.par_compile([programs.offset(1)], target="cuda -arch=sm_75", ignore_error=True) == [None]
@@ -125,6 +126,6 @@ def test_repeated_eager_calls_find_the_right_kernel():
 
 
 @pytest.mark.skipif(not shutil.which("clang++"), reason="needs Clang")
-def test_clang_compiles_kernels_for_the_cpu(programs, monkeypatch):
+def test_clang_compiles_kernels_for_the_cpu(monkeypatch):
     monkeypatch.setenv("CXX", "clang++")
     programs.check_offset(1)

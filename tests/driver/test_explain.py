@@ -4,9 +4,10 @@ import numpy as np
 
 import tilewright
 import tilewright.language as T
+from tests.driver import programs
 
 
-def test_each_chip_is_explained_line_by_line_with_no_gpu(programs):
+def test_each_chip_is_explained_line_by_line_with_no_gpu():
     kernel = tilewright.compile(programs.product(), target="sim")
     for target, chip, instruction in [(None, "sm_90a", "wgmma"), ("cuda -arch=sm_80", "sm_80", "mma.sync")]:
         explanation = kernel.explain(target)
@@ -33,7 +34,7 @@ def test_spills_are_reported():
     assert report.registers <= 64 and report.spill_bytes > 0 and report.stack_bytes > 0
 
 
-def test_pictures_place_each_element_once(programs):
+def test_pictures_place_each_element_once():
     (report,) = tilewright.compile(programs.product(), target="sim").explain().kernels
     rows, columns, cells = next(fragment for fragment in report.fragments if fragment.name == "c").draw()
     assert (rows, columns) == (128, 128) and len(set(cells)) == 128 * 128

@@ -10,6 +10,7 @@ import pytest
 
 import tilewright
 import tilewright.language as T
+from tests.driver import programs
 
 
 def run_from_c(kernel, folder, body, *links):
@@ -103,7 +104,7 @@ def test_a_cuda_export_builds_with_no_toolkit(tmp_path):
 
 
 @pytest.mark.gpu
-def test_an_exported_product_runs_from_c_on_the_gpu(programs, tmp_path):
+def test_an_exported_product_runs_from_c_on_the_gpu(tmp_path):
     lines = run_from_c(
         tilewright.compile(programs.product(200, 264, 136), target="cuda"),
         tmp_path,
@@ -129,7 +130,7 @@ def test_an_exported_product_runs_from_c_on_the_gpu(programs, tmp_path):
     assert lines == [f"0 {200 * 264} "]
 
 
-def test_an_export_replaces_only_its_own_files(programs, tmp_path):
+def test_an_export_replaces_only_its_own_files(tmp_path):
     kernel = tilewright.compile(programs.offset(1), target="cpu")
     assert kernel.export(tmp_path, "shift") == kernel.export(tmp_path, "shift")
     (tmp_path / "mine.cpp").write_text("precious")

@@ -8,6 +8,7 @@ import pytest
 
 import tilewright
 import tilewright.language as T
+from tests.driver import programs
 
 # It closes a comment, a string and a line, holds a trigraph, formats and shell syntax, and ends in a line splice.
 AWKWARD = "*/ \"; ')\n#error ??/ %s %n {} $(false) `false` größe \r\x01 \\"
@@ -63,7 +64,7 @@ def test_messages_and_the_names_of_sizes_stay_text(target, capsys):
     assert all(line in str(fault.value) for line in AWKWARD.split("\n"))
 
 
-def test_a_compiler_whose_path_has_a_space(programs, tmp_path, monkeypatch):
+def test_a_compiler_whose_path_has_a_space(tmp_path, monkeypatch):
     compiler = tmp_path / "my tools" / "c++"
     compiler.parent.mkdir()
     compiler.symlink_to(shutil.which("c++"))

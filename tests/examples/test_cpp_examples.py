@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import tilewright
+from tilewright import gpu
 
 ROOT = Path(__file__).parents[2]
 
@@ -38,8 +39,7 @@ def run(tmp_path_factory):
     def run(name, target, *more):
         environment = dict(os.environ)
         if target.startswith("cuda"):  # a C++ program does not look in Python's packages
-            python_gemm_source()
-            environment["TILEWRIGHT_NVRTC"] = str(loaded("libnvrtc"))
+            environment["TILEWRIGHT_NVRTC"] = gpu.nvrtc_info().path
         done = subprocess.run(
             [build(name), target, *more], env=environment, capture_output=True, text=True, timeout=300
         )
