@@ -22,8 +22,6 @@ using namespace nb::literals;
 namespace tilewright::bindings {
 namespace {
 
-using Unlocked = nb::call_guard<nb::gil_scoped_release>;
-
 void* stream_or_current(uintptr_t stream) { return stream != 0 ? cuda::pointer_to(stream) : device_array_stream(); }
 
 Tensor make_array(const std::vector<int64_t>& shape, nb::handle dtype, int device) {

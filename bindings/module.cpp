@@ -8,7 +8,8 @@ NB_MODULE(_core, module) {
   bind_language(module);
   bind_ascend(module);
   bind_gpu(module);
-  bind_runtime(module);
+  bind_process(module);
+  bind_kernel(module);
   bind_explain(module);
   bind_fingerprint(module);
   bind_ops(module);

@@ -46,9 +46,10 @@ class Tolerance:
 
         if wrong > self.max_mismatched_ratio * size:
             where = ", ".join(map(str, np.unravel_index(first, shape)))
+            found, wanted = (arrays.to_numpy(values[first]) for values in (actual, expected))
             raise AssertionError(
                 f"{wrong} of {size} elements are wrong ({self}); the first is [{where}], which is "
-                f"{actual[first].item()} and should be {expected[first].item()}"
+                f"{found!s} and should be {wanted!s}"
             )
         return largest
 

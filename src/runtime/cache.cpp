@@ -163,6 +163,14 @@ std::string cache_folder() {
   return concat(environment("TMPDIR").value_or("/tmp"), "/tilewright-cache-", geteuid());
 }
 
+std::string cache_obstacle() {
+  const std::string folder = entry_folder();
+  const bool trusted = prepare(folder);
+  if (access(folder.c_str(), F_OK) != 0) return folder + " cannot be made";
+  if (!trusted) return folder + " is not used, because another user can write to it";
+  return access(folder.c_str(), W_OK) != 0 ? folder + " is read-only" : "";
+}
+
 CacheUsage cache_usage() {
   CacheUsage usage{.limit = byte_limit()};
   for (const Entry& entry : list_entries()) {

@@ -26,6 +26,9 @@ void set_cache_enabled(bool enabled);
 // TILEWRIGHT_CACHE_DIR, or `tilewright` in the user's cache folder. Entries lie in its subfolder `kernels`.
 std::string cache_folder();
 
+// Why nothing can be stored there, or else an empty string. It makes the folder if it can.
+std::string cache_obstacle();
+
 struct CacheUsage {
   int64_t entries = 0;
   int64_t bytes = 0;

@@ -16,8 +16,8 @@
 namespace tilewright {
 namespace {
 
-[[noreturn]] void cannot(std::string_view action, const std::string& path) {
-  throw TargetError(concat("cannot ", action, ' ', path, ": ", std::generic_category().message(errno)));
+[[noreturn]] void cannot(std::string_view action, const std::string& path, std::string_view help = "") {
+  throw TargetError(concat("cannot ", action, ' ', path, ": ", std::generic_category().message(errno), help));
 }
 
 }  // namespace
@@ -48,7 +48,7 @@ void make_folder(const std::string& path) {
 }
 
 TemporaryFolder::TemporaryFolder() : path_(environment("TMPDIR").value_or("/tmp") + "/tilewright-XXXXXX") {
-  if (!mkdtemp(path_.data())) cannot("make", path_);
+  if (!mkdtemp(path_.data())) cannot("make", path_, "\nhelp: set TMPDIR to a folder that you can write to");
 }
 
 TemporaryFolder::~TemporaryFolder() {

@@ -5,8 +5,15 @@ import sysconfig
 
 import pytest
 
+from tilewright import cache
 from tilewright.autotuner import winners
 from tilewright.cli import main
+
+
+@pytest.fixture(autouse=True)
+def cache_back_on():
+    yield
+    cache.enable_cache()
 
 
 def command(capsys, *arguments):
@@ -40,6 +47,15 @@ def test_cache_shows_and_clears_only_its_own_files(capsys, monkeypatch, tmp_path
     assert "1 tuning results" in command(capsys, "cache")[1]
     assert "0 tuning results" in command(capsys, "cache", "clear")[1]
     assert (tmp_path / "notes.json").read_text() == "mine"
+
+
+def test_a_cache_that_cannot_be_used_says_why(capsys, monkeypatch, tmp_path):
+    monkeypatch.setenv("TILEWRIGHT_CACHE_DIR", str(tmp_path))
+    assert "another place" not in command(capsys, "cache")[1]
+    (tmp_path / "kernels").chmod(0o777)
+    assert "another user can write to it" in command(capsys, "cache")[1]
+    monkeypatch.setenv("TILEWRIGHT_CACHE_DIR", os.devnull)
+    assert "cannot be made" in command(capsys, "doctor")[1]
 
 
 def test_alias_on_and_off(capsys, monkeypatch, tmp_path):

@@ -14,7 +14,7 @@ import numpy as np
 
 import tilewright
 import tilewright.language as T
-from tilewright import _core, gpu
+from tilewright import _core, cache, gpu
 
 
 def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
@@ -28,6 +28,8 @@ def doctor() -> int:
     if device := os.environ.pop("TILEWRIGHT_DEVICE", None):
         print(f"TILEWRIGHT_DEVICE={device} overrides every program's target; it is ignored here.")
     _report("PyTorch", _torch_version)
+    _report("cache", _cache_folder)
+    cache.disable_cache()  # or a compiler that has since broken would go untried
 
     print("\ncpu")
     works = _report("compiler", _core.cpu_compiler) and _report("kernel", lambda: _try_kernel("cpu"))
@@ -39,7 +41,7 @@ def doctor() -> int:
         _report("ACL", _core.ascend.find_runtime)
     works &= _report("kernel", lambda: _try_kernel("ascend"))
     print("\ncuda")
-    compiles = _report("NVRTC", lambda: f"{gpu.nvrtc_info().version}, {gpu.nvrtc_info().path}")
+    compiles = _report("NVRTC", _try_nvrtc)
     if _report("driver", _driver_version) and _report("GPU", _gpu_names):
         works &= compiles and _report("kernel", lambda: _try_kernel("cuda"))
     return 0 if works else 1
@@ -48,7 +50,7 @@ def doctor() -> int:
 def _report(subject: str, probe: Callable[[], str]) -> bool:
     try:
         found, text = True, probe()
-    except (tilewright.TargetError, tilewright.InternalError, tilewright.CompileError) as error:
+    except (tilewright.Error, ValueError) as error:
         found, text = False, str(error)
     print(f"  {'ok' if found else '--'}  {subject:9} " + text.replace("\n", "\n" + " " * 16))
     return found
@@ -59,6 +61,14 @@ def _torch_version() -> str:
         return importlib.metadata.version("torch")
     except importlib.metadata.PackageNotFoundError:
         raise tilewright.TargetError("not installed, and not needed: kernels also take NumPy arrays") from None
+
+
+def _cache_folder() -> str:
+    if not cache.is_cache_enabled():
+        raise tilewright.TargetError("turned off, so each run compiles anew")
+    if obstacle := _core.cache_obstacle():
+        raise tilewright.TargetError(f"{obstacle}\nhelp: set TILEWRIGHT_CACHE_DIR, or each run compiles anew")
+    return str(cache.cache_folder())
 
 
 def _cann_folder() -> str:
@@ -83,7 +93,7 @@ def _gpu_names() -> str:
     return "\n".join(f"{each.name} (sm_{each.architecture}, {each.memory_bytes >> 30} GiB)" for each in gpu.devices())
 
 
-def _try_kernel(target: str) -> str:
+def _compile(target: str) -> tilewright.JITKernel:
     tensor: Any = T.Tensor((100,), "float32")
 
     @T.prim_func
@@ -92,7 +102,16 @@ def _try_kernel(target: str) -> str:
             for i in T.Parallel(100):
                 Y[i] = X[i] * 2
 
+    return tilewright.compile(twice, out_idx=1, target=target)
+
+
+def _try_nvrtc() -> str:
+    _compile("cuda")
+    return f"{gpu.nvrtc_info().version}, {gpu.nvrtc_info().path}"
+
+
+def _try_kernel(target: str) -> str:
     x = np.arange(100, dtype=np.float32)
-    if not np.array_equal(tilewright.compile(twice, out_idx=1, target=target)(x), 2 * x):
+    if not np.array_equal(_compile(target)(x), 2 * x):
         raise tilewright.InternalError("it ran, but its result is wrong; please report this")
     return "runs, and is right"

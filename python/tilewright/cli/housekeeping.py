@@ -35,6 +35,8 @@ def show_cache(clear: bool) -> None:
     print(f"{cache.cache_folder()}{'' if cache.is_cache_enabled() else ' (disabled)'}")
     print(f"  {usage.entries} compiled kernels, {usage.bytes / 2**20:.1f} of at most {usage.limit / 2**20:.0f} MiB")
     print(f"  {winners.count()} tuning results")
+    if obstacle := _core.cache_obstacle():
+        print(f"  {obstacle}; TILEWRIGHT_CACHE_DIR names another place")
 
 
 def set_alias(state: str | None) -> None:

@@ -1,7 +1,9 @@
-"""Checks a learner's kernel in the simulator, and times a right one on the CPU."""
+"""Checks a learner's kernel in the simulator, and measures a right one beside the answer."""
 
 from __future__ import annotations
 
+import contextlib
+import io
 import runpy
 import sys
 import textwrap
@@ -13,7 +15,7 @@ from typing import Any
 import numpy as np
 
 import tilewright
-from tilewright import arrays
+from tilewright import _core, arrays
 from tilewright.accuracy import Tolerance
 from tilewright.arrays import Array
 from tilewright.kernel import JITKernel
@@ -34,7 +36,7 @@ def check_file(path: str) -> None:
 
 
 def is_untouched(lesson: Lesson, file: Path) -> bool:
-    return file.read_text(encoding="utf-8-sig").split() == lesson.starter().split()
+    return file.read_text(encoding="utf-8-sig", errors="replace").split() == lesson.starter().split()
 
 
 def check(lesson: Lesson, file: Path, timed: bool = True) -> bool:
@@ -47,8 +49,8 @@ def check(lesson: Lesson, file: Path, timed: bool = True) -> bool:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", tilewright.CompileWarning)
         try:
-            solved, verdict, notes = True, "solved" + _attempt(lesson, file, timed), []
-        except Exception as error:
+            solved, verdict, notes = True, "solved", _attempt(lesson, file, timed)
+        except (Exception, SystemExit) as error:
             nudge = f"For a nudge: tilewright puzzles hint {lesson.number}"
             solved, verdict, notes = False, "not yet", [_explain(error, file), nudge]
     print(f"{heading} {verdict}")
@@ -57,18 +59,27 @@ def check(lesson: Lesson, file: Path, timed: bool = True) -> bool:
     return solved
 
 
-def _attempt(lesson: Lesson, file: Path, timed: bool) -> str:
-    """Raises if the learner's kernel is wrong, and otherwise says how fast it is."""
-    solved, attempt = runpy.run_path(str(lesson.path)), runpy.run_path(str(file))
-    if lesson.name not in attempt:
-        raise AssertionError(f"{file} must define the kernel `{lesson.name}`")
+def _attempt(lesson: Lesson, file: Path, timed: bool) -> list[str]:
+    """Raises if the learner's kernel is wrong, and otherwise says what it costs."""
+    solved = runpy.run_path(str(lesson.path))
+    attempt, answer = runpy.run_path(str(file)).get(lesson.name), solved[lesson.name]
+    if not isinstance(attempt, tilewright.JITImpl):
+        raise AssertionError(f"{file} must define the kernel `{lesson.name}`, under @tilewright.jit")
     for sizes in solved["SIZES"]:
-        _check_sizes(attempt[lesson.name], solved, sizes)
-    return _speed(attempt[lesson.name], solved[lesson.name], solved) if timed else ""
+        kernel = _compile(attempt, sizes, "sim")
+        for spread in solved.get("SPREADS", [1]):
+            case = _describe(sizes) + (f" and inputs {spread} times as large" if spread != 1 else "")
+            _check_case(kernel, _inputs(kernel, spread), solved, case)
+    with contextlib.redirect_stdout(io.StringIO()):  # what it prints has been seen
+        return [_traffic(attempt, answer, solved["SIZES"][0]), _speed(attempt, answer, solved)] if timed else []
 
 
-def _explain(error: Exception, file: Path) -> str:
-    if isinstance(error, AssertionError | tilewright.CompileError | tilewright.KernelFault):
+def _describe(sizes: dict[str, int]) -> str:
+    return ", ".join(f"{name} = {size}" for name, size in sizes.items())
+
+
+def _explain(error: BaseException, file: Path) -> str:
+    if isinstance(error, AssertionError | tilewright.Error):
         return str(error)
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
     return "".join(traceback.format_list(frames) + traceback.format_exception_only(error)).rstrip()
@@ -78,19 +89,20 @@ def _compile(function: Any, sizes: dict[str, int], target: str) -> JITKernel:
     return tilewright.compile(function.get_tir(**sizes), target=target)
 
 
-def _inputs(kernel: JITKernel) -> list[Array]:
+def _inputs(kernel: JITKernel, spread: float = 1) -> list[Array]:
     rng = np.random.default_rng(0)
     draws = [
-        (rng.integers(256, size=param.shape) if param.dtype == "uint8" else rng.standard_normal(param.shape), param)
+        (rng.integers(256, size=param.shape) if param.dtype == "uint8" else rng.normal(0, spread, param.shape), param)
         for param in input_params(kernel)
     ]
-    return [values.astype(str(param.dtype)) for values, param in draws]
+    inputs = [values.astype(str(param.dtype)) for values, param in draws]
+    for values in inputs:
+        values.flags.writeable = False
+    return inputs
 
 
-def _check_sizes(function: Any, solved: dict[str, Any], sizes: dict[str, int]) -> None:
-    kernel, tolerance = _compile(function, sizes, "sim"), Tolerance(solved["TOLERANCE"], solved["TOLERANCE"])
-    inputs = _inputs(kernel)
-    case = ", ".join(f"{name} = {size}" for name, size in sizes.items())
+def _check_case(kernel: JITKernel, inputs: list[Array], solved: dict[str, Any], case: str) -> None:
+    tolerance = Tolerance(solved["TOLERANCE"], solved["TOLERANCE"])
     expected = arrays.as_outputs(solved["expected"](*inputs))
     try:
         outputs = arrays.honest_outputs(lambda: kernel(*inputs), inputs)
@@ -118,7 +130,18 @@ def mistake_map(wrong: Array) -> str:
     for row in range(0, wrong.shape[0], height):
         cells = [wrong[row : row + height, column : column + width] for column in range(0, wrong.shape[1], width)]
         lines.append(f"{row:5} " + "".join("X" if cell.all() else "x" if cell.any() else "." for cell in cells))
+    if height == width == 1:
+        return "\n".join([*lines, "Each mark is an element: . right, X wrong"])
     return "\n".join([*lines, f"Each mark is {height} x {width} elements: . right, x partly wrong, X wrong"])
+
+
+def _traffic(attempt: Any, answer: Any, sizes: dict[str, int]) -> str:
+    def kibibytes(function: Any) -> str:
+        kernel = _compile(function, sizes, "sim -arch=sm_80")  # Hopper's copy engine is not counted
+        kernel(*_inputs(kernel))
+        return f"{_core.global_traffic(kernel) / 1024:,.0f} KiB"
+
+    return f"With {_describe(sizes)}, it moves {kibibytes(attempt)} on a GPU; the answer moves {kibibytes(answer)}"
 
 
 def _speed(attempt: Any, answer: Any, solved: dict[str, Any]) -> str:
@@ -126,14 +149,13 @@ def _speed(attempt: Any, answer: Any, solved: dict[str, Any]) -> str:
     try:
         kernels = {"yours": _compile(attempt, sizes, "cpu"), "answer": _compile(answer, sizes, "cpu")}
     except tilewright.TargetError:
-        return "; timing it needs a C++ compiler, and `tilewright doctor` says how to get one"
+        return "Timing it needs a C++ compiler, and `tilewright doctor` says how to get one"
     tolerance = solved["TOLERANCE"]
     inputs = _inputs(kernels["answer"])
     report = compare(
         kernels, inputs, solved["expected"], rtol=tolerance, atol=tolerance, warmup=5, rep=20, cache_size=0
     )
     if not report.ok:
-        raise AssertionError(f"With {sizes}: {report['yours'].problem or report['answer'].problem}")
-    return (
-        f": {report['yours'].milliseconds:.3g} ms on the CPU; the answer takes {report['answer'].milliseconds:.3g} ms"
-    )
+        raise AssertionError(f"With {_describe(sizes)}: {report['yours'].problem or report['answer'].problem}")
+    yours, ours = (f"{report[name].milliseconds:.3g} ms" for name in kernels)
+    return f"With {_describe(sizes)}, it takes {yours} on the CPU; the answer takes {ours}"

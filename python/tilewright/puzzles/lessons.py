@@ -43,8 +43,9 @@ def lessons() -> list[Lesson]:
     return [Lesson(path) for path in sorted(Path(__file__).with_name("course").glob("*.py"))]
 
 
-def lesson(number: int) -> Lesson:
-    found = {each.number: each for each in lessons()}
-    if number not in found:
-        raise ValueError(f"there is no puzzle {number}; they go from 1 to {len(found)}")
-    return found[number]
+def lesson(name: int | str) -> Lesson:
+    """By its number, its kernel's name or its file's."""
+    for each in lessons():
+        if Path(str(name)).stem.lstrip("0") in (str(each.number), each.name, each.path.stem.lstrip("0")):
+            return each
+    raise ValueError(f"there is no puzzle {name}; they go from 1 to {len(lessons())}")

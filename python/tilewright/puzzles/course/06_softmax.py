@@ -21,6 +21,7 @@ import tilewright.language as T
 from tilewright.puzzles import check_file
 
 SIZES = [{"m": 8, "n": 128}, {"m": 7, "n": 100}, {"m": 2, "n": 3}]
+SPREADS = [1, 100]  # of the inputs; the second overflows a bare exp
 TIMED = {"m": 1024, "n": 1000}
 TOLERANCE = 1e-5
 

@@ -19,6 +19,7 @@ import tilewright.language as T
 from tilewright.puzzles import check_file
 
 SIZES = [{"m": 32, "n": 128}, {"m": 21, "n": 150}, {"m": 2, "n": 1}]
+SPREADS = [1, 8]  # of the inputs; the second overflows a bare exp
 TIMED = {"m": 1024, "n": 1024}
 TOLERANCE = 1e-4
 
