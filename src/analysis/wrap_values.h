@@ -9,7 +9,8 @@ namespace tilewright::analysis {
 //
 //   Y[i + n] = (X[i] * 31) % 7   =>   Y[i + n] = int32(uint32(X[i]) * 31) % 7
 //
-// Indices, bounds and conditions keep the assumption, on which tiling depends, except for a hash within them.
+// Indices, bounds and conditions keep the assumption, on which tiling depends, except for hashes and for
+// comparisons of data. The simulator reports an overflow in what is left.
 //
 // Needs: nothing has simplified the body yet.
 ir::Block wrap_values(const ir::Block& body, const Facts& facts);

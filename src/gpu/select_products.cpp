@@ -154,7 +154,10 @@ class Selector {
 
   static Block multiply_add(const Gemm& gemm, Threads threads, const Location& where) {
     const DType type = gemm.c.buffer()->type;
-    const DType wide = bits(type) < 32 ? sum_type(type) : type;
+    // Unsigned sums wrap.
+    const DType wide = is_integer(type)  ? (bits(type) == 64 ? DType::UInt64 : DType::UInt32)
+                       : bits(type) < 32 ? sum_type(type)
+                                         : type;
     const auto at = [](const Region& region, const Expr& row, const Expr& column, bool transposed) {
       Element element = region.corner;
       element.indices.end()[-2] = element.indices.end()[-2] + (transposed ? column : row);

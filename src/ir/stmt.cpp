@@ -67,12 +67,24 @@ Var result_of(const Stmt& statement) {
 
 Region whole(const Buffer& buffer) { return {{buffer, Exprs(buffer->rank(), 0)}, known(buffer->shape)}; }
 
+namespace {
+
+// Signed arithmetic of these widths is taken not to overflow, but a sum of data may.
+Expr wrapping_sum(const Expr& a, const Expr& b) {
+  const DType type = common_type(a->type, b->type);
+  if (type != DType::Int32 && type != DType::Int64) return a + b;
+  const DType natural = type == DType::Int32 ? DType::UInt32 : DType::UInt64;
+  return cast(cast(a, natural) + cast(b, natural), type);
+}
+
+}  // namespace
+
 Expr combine(Combiner combiner, const Expr& a, const Expr& b) {
   const auto keeping_nan = [&](const Expr& result) {
     return is_float(result->type) ? select(make(Op::IsNan, {a}) || make(Op::IsNan, {b}), a + b, result) : result;
   };
   switch (combiner) {
-    case Combiner::Sum: return a + b;
+    case Combiner::Sum: return wrapping_sum(a, b);
     case Combiner::Max: return maximum(a, b);
     case Combiner::Min: return minimum(a, b);
     case Combiner::BitAnd: return make(Op::BitAnd, {a, b});
