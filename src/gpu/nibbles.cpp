@@ -37,7 +37,7 @@ Block split_nibbles(const Block& body) {
     };
     return {stmt(Let{code, make(Op::BitAnd, {cast(bitcast(store->value, DType::Int4), DType::UInt8), mask})},
                  statement->where),
-            update(Combiner::BitAnd, make(Op::BitNot, {make(Op::Shl, {mask, shift})})),
+            update(Combiner::BitAnd, make(Op::BitNot, {make(Op::Shl, {code ^ mask, shift})})),
             update(Combiner::BitOr, make(Op::Shl, {code, shift}))};
   });
 }

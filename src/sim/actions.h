@@ -18,6 +18,7 @@ Outcome check(const Step& step);    // ; condition
 // stores.cpp
 Outcome allocate(const Step& step);     // the local buffer
 Outcome store(const Step& step);        // target; value
+Outcome store_half(const Step& step);   // the byte; the bits to keep, the bits to set
 Outcome move(const Step& step);         // to, from
 Outcome move_matrix(const Step& step);  // registers, row
 Outcome atomic(const Step& step);       // target; value

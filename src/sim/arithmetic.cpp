@@ -23,7 +23,7 @@ struct Computation {
   std::span<const Operand> operands;
   Lanes lanes;
   Value& result;
-  Lanes divided_by_zero = 0;
+  Lanes undefined = 0;
 
   const Value& a() const { return *operands.front().value; }
   const Value& b() const { return *operands.back().value; }
@@ -32,7 +32,7 @@ struct Computation {
     std::array<ir::Scalar, 3> scalars;
     for (size_t i = 0; i < operands.size(); ++i) scalars[i] = scalar_of((*operands[i].value)[lane], operands[i].type);
     const std::optional<ir::Scalar> answer = ir::apply(op, type, std::span(scalars.data(), operands.size()));
-    if (!answer) divided_by_zero |= only(lane);
+    if (!answer) undefined |= only(lane);
     return answer ? bits_of(*answer) : 0;
   }
 
@@ -42,6 +42,23 @@ struct Computation {
     const Value& x = a();
     const Value& y = b();
     for (int lane : Each{lanes}) result.bits[lane] = extend(function(x[lane], y[lane]));
+    return true;
+  }
+
+  // `overflows(x, y, &result)` computes in 64 bits.
+  template <class Function>
+  bool each_checked(Function overflows) {
+    const Extender extend(type);
+    const Value& x = a();
+    const Value& y = b();
+    Lanes lost = 0;
+    for (int lane : Each{lanes}) {
+      int64_t wide = 0;
+      const bool exceeds = overflows(x.integer(lane), y.integer(lane), &wide);
+      result.bits[lane] = extend(wide);
+      if (exceeds || result.bits[lane] != static_cast<uint64_t>(wide)) lost |= only(lane);
+    }
+    if (type == DType::Int32 || type == DType::Int64) undefined = lost & ~x.tainted;
     return true;
   }
 
@@ -68,9 +85,13 @@ struct Computation {
     const int64_t right = b().uniform() ? b().integer(0) : -1;
     const bool in_width = right >= 0 && right < bits(type);
     switch (op) {
-      case Op::Add: return each_integer([](uint64_t x, uint64_t y) { return x + y; });
-      case Op::Sub: return each_integer([](uint64_t x, uint64_t y) { return x - y; });
-      case Op::Mul: return each_integer([](uint64_t x, uint64_t y) { return x * y; });
+      case Op::Add:
+        return each_checked([](int64_t x, int64_t y, int64_t* z) { return __builtin_add_overflow(x, y, z); });
+      case Op::Sub:
+        return each_checked([](int64_t x, int64_t y, int64_t* z) { return __builtin_sub_overflow(x, y, z); });
+      case Op::Mul:
+        return each_checked([](int64_t x, int64_t y, int64_t* z) { return __builtin_mul_overflow(x, y, z); });
+      case Op::Neg: return each_checked([](int64_t x, int64_t, int64_t* z) { return __builtin_sub_overflow(0, x, z); });
       case Op::BitAnd: return each_integer([](uint64_t x, uint64_t y) { return x & y; });
       case Op::BitOr: return each_integer([](uint64_t x, uint64_t y) { return x | y; });
       case Op::BitXor: return each_integer([](uint64_t x, uint64_t y) { return x ^ y; });
@@ -132,6 +153,10 @@ struct Computation {
       case Op::BitXor:
       case Op::BitNot:
       case Op::Bitcast: return either;
+      case Op::Add:
+      case Op::Sub:
+      case Op::Mul:
+      case Op::Neg: return is_integer(type) ? either | -either : all_bits;  // carries go only up
       case Op::Shl: return in_width ? x.unknown << y.bits : all_bits;
       case Op::Shr: return in_width ? static_cast<int64_t>(x.unknown) >> y.bits : all_bits;
       case Op::Cast: return is_integer(type) && is_integer(operands.front().type) ? either : all_bits;
@@ -167,9 +192,9 @@ Lanes compute(Op op, DType type, std::span<const Operand> operands, Lanes lanes,
   if (!computation.quick()) {
     for (int lane : Each{computation.lanes}) result.bits[lane] = computation.by_reference(lane);
   }
-  if (uniform) return computation.divided_by_zero != 0 ? lanes : 0;
+  if (uniform) return computation.undefined != 0 ? lanes : 0;
   computation.spread_taint();
-  return computation.divided_by_zero & ~computation.b().tainted;
+  return computation.undefined & ~computation.b().tainted;
 }
 
 Datum combine(ir::Combiner combiner, DType type, const Datum& old, const Datum& value) {
@@ -187,11 +212,7 @@ Datum combine(ir::Combiner combiner, DType type, const Datum& old, const Datum& 
     case ir::Combiner::MaxOrNan: result.bits = unless_nan(Op::Max); break;
     case ir::Combiner::MinOrNan: result.bits = unless_nan(Op::Min); break;
     case ir::Combiner::BitXor: result.bits = apply(Op::BitXor); break;
-    // These two can settle the bits of unwritten memory, as a store of half a byte does.
-    case ir::Combiner::BitAnd:
-      result.bits = apply(Op::BitAnd);
-      result.unknown = (old.unknown | value.unknown) & (old.bits | old.unknown) & (value.bits | value.unknown);
-      break;
+    case ir::Combiner::BitAnd: result.bits = apply(Op::BitAnd); break;
     case ir::Combiner::BitOr:
       result.bits = apply(Op::BitOr);
       result.unknown = (old.unknown | value.unknown) & (~old.bits | old.unknown) & (~value.bits | value.unknown);

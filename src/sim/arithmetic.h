@@ -31,7 +31,8 @@ struct Operand {
   DType type;
 };
 
-// Computes `lanes` of `result`, and which of their bits are unknown. Returns the lanes that divided by zero.
+// Computes `lanes` of `result`, and which of their bits are unknown. Returns the lanes that divided by zero, or
+// whose known operands overflowed int32 or int64.
 Lanes compute(ir::Op op, DType type, std::span<const Operand> operands, Lanes lanes, Value& result);
 
 // The step of an atomic update.

@@ -29,25 +29,28 @@ struct Area {
 // Who makes an access: the thread itself, or an engine on its behalf.
 enum class Route : uint8_t { Thread, AsyncCopy, BulkCopy, Wgmma };
 
-// The accesses of one kind that one source line makes to one buffer.
+// Ways to get an undefined value without reading memory.
+enum class Mishap : uint8_t { None, AbsentLane, Division, Overflow };
+
+// The accesses of one kind that one source line makes to one buffer, or else its mishaps of one kind.
 struct Site {
   uint32_t number = 0;
   Location where;
-  ir::Buffer buffer;  // null for a shuffle from an absent lane or a division by zero, which are Origins too
+  ir::Buffer buffer;
   const Area* area = nullptr;
   ir::Memory memory{};
   int element_bytes = 0;
   bool store = false;
   Route route = Route::Thread;
-  bool divides = false;
+  Mishap mishap = Mishap::None;
 };
 
 struct Node {
   ir::Op op;
   DType type;
   uint64_t immediate = 0;      // a Constant's bits, or a Variable's slot
-  const Site* site = nullptr;  // of a Load or a division; for InBounds, of the access that it indexes, if any
-  std::vector<Node> operands;
+  const Site* site = nullptr;  // of a Load or a mishap; for InBounds, of the access that it indexes, if any
+  std::vector<Node> operands;  // for a Load, the index; and if only four bits are used, how far up the byte they lie
 };
 
 struct Place {

@@ -1,19 +1,16 @@
 #include <algorithm>
-#include <map>
 
-#include "ir/traverse.h"
 #include "sim/actions.h"
 #include "sim/arithmetic.h"
 #include "sim/legality.h"
-#include "support/numbers.h"
+#include "sim/places.h"
 #include "support/text.h"
 
 namespace tilewright::sim {
 namespace {
 
 using namespace ir;
-
-enum class Use : uint8_t { Load, Store };
+using Direction = Places::Direction;
 
 bool is_wait(const StmtNode& statement) {
   if (const auto* fence = statement.as<Fence>()) return fence->kind != Fence::Kind::BarrierInit;
@@ -21,20 +18,45 @@ bool is_wait(const StmtNode& statement) {
   return statement.is<Barrier, Await>();
 }
 
+Mishap mishap_of(const Expr& expr) {
+  switch (expr->op) {
+    case Op::FloorDiv:
+    case Op::FloorMod:
+    case Op::TruncDiv:
+    case Op::TruncMod: return as_integer(expr[1]).value_or(0) == 0 ? Mishap::Division : Mishap::None;
+    case Op::Add:
+    case Op::Sub:
+    case Op::Mul:
+    case Op::Neg: return expr->type == DType::Int32 || expr->type == DType::Int64 ? Mishap::Overflow : Mishap::None;
+    default: return Mishap::None;
+  }
+}
+
+// Four-bit elements are reached through their bytes (gpu/nibbles.h). To find races, these two tell which half counts.
+bool loads_half(const Expr& expr) {
+  if (!expr.is(Op::Cast) || expr->type != DType::Int4) return false;
+  const Expr& byte = expr[0].is(Op::Shr) ? expr[0][0] : expr[0];
+  return byte.is(Op::Load) && byte->type == DType::UInt8 && byte->buffer->memory() != Memory::Local;
+}
+
+bool store_half(const Stmt& first, const Stmt& second) {
+  const auto* clear = first->as<Atomic>();
+  const auto* set = second->as<Atomic>();
+  return clear && set && clear->combiner == Combiner::BitAnd && set->combiner == Combiner::BitOr &&
+         clear->target.buffer->type == DType::UInt8 && same(load(clear->target), load(set->target));
+}
+
 class Compiler {
  public:
-  Compiler(Code& code, const gpu::Kernel& kernel) : code_(code), kernel_(kernel) { result_.kernel = &kernel; }
+  Compiler(Code& code, const gpu::Kernel& kernel) : code_(code), result_{&kernel}, places_(code, result_) {
+    declare(kernel.thread);
+    for (const Var& var : kernel.block) declare(var);
+    for (const Var& var : kernel.scalars) declare(var);
+    next_slot_ = result_.slots;
+  }
 
   KernelCode run() && {
-    declare(kernel_.thread);
-    for (const Var& var : kernel_.block) declare(var);
-    for (const Var& var : kernel_.scalars) declare(var);
-    place_tensors();
-    place_tiles();
-    walk(kernel_.body, [&](const Stmt& statement) {
-      if (const auto* allocate = statement->as<Allocate>()) place(*allocate);
-    });
-    add(kernel_.body);
+    add(result_.kernel->body);
     emit(actions::leave);
     return std::move(result_);
   }
@@ -51,83 +73,8 @@ class Compiler {
     return next_slot_++;
   }
 
-  Area& new_area(const Storage& storage) {
-    Area& area = code_.areas.emplace_back(Area{storage});
-    areas_[storage.get()] = &area;
-    result_.areas.push_back(&area);
-    return area;
-  }
-
-  Area& area_of(const Storage& storage) {
-    const auto found = areas_.find(storage.get());
-    if (found == areas_.end()) internal_error(concat("the storage ", storage->name, " is not declared"));
-    return *found->second;
-  }
-
-  void place_tensors() {
-    const Function& function = code_.program->function;
-    int number = 0;
-    for (const Parameter& parameter : function.parameters) {
-      if (parameter.tensor) new_area(parameter.tensor->storage).tensor = number;
-      ++number;
-    }
-    for (const Buffer& scratch : function.scratch) new_area(scratch->storage).tensor = number++;
-  }
-
-  void place_tiles() {
-    for (const gpu::SharedTile& tile : kernel_.shared) {
-      Area& area = new_area(tile.storage);
-      area.offset = tile.offset;
-      area.bytes = tile.bytes;
-      area.tile = &tile;
-      for (const gpu::SharedTile& other : kernel_.shared) {
-        if (&other != &tile && other.offset < tile.offset + tile.bytes && tile.offset < other.offset + other.bytes) {
-          area.tenant = static_cast<uint16_t>(&tile - kernel_.shared.data() + 1);
-        }
-      }
-    }
-  }
-
-  void place(const Allocate& allocate) {
-    const Storage& storage = allocate.buffer->storage;
-    if (areas_.contains(storage.get())) return;
-    Area& area = new_area(storage);
-    if (storage->memory == Memory::Global) {
-      area.address_slot = declare({});
-      return;
-    }
-    area.offset = result_.register_bytes;
-    area.bytes = bits(storage->type) < 8 ? known(product(storage->shape)) : bytes_of(storage);  // a register each
-    result_.register_bytes += round_up(area.bytes, 16);
-    for (const gpu::FragmentMap& fragment : kernel_.fragments) {
-      if (fragment.storage->name == storage->name && fragment.storage->declared == storage->declared) {
-        area.fragment = &fragment;
-      }
-    }
-  }
-
-  const Site* site(const Buffer& buffer, Use use = Use::Load, Route route = Route::Thread) {
-    const Site*& entry = sites_[{source_->where.get(), buffer.get(), use, route}];
-    if (entry != nullptr) return entry;
-    Site& site = code_.sites.emplace_back(Site{static_cast<uint32_t>(code_.sites.size()), source_->where, buffer});
-    if (buffer) {
-      Area& area = area_of(buffer->storage);
-      area.written |= use == Use::Store;
-      area.feeds_wgmma |= route == Route::Wgmma;
-      site.area = &area;
-      site.memory = buffer->memory();
-      site.element_bytes = std::max(1, bits(buffer->type) / 8);
-      site.store = use == Use::Store;
-      site.route = route;
-    }
-    result_.uses_async_proxy |= route == Route::BulkCopy || route == Route::Wgmma;
-    result_.uses_wgmma |= route == Route::Wgmma;
-    return entry = &site;
-  }
-
-  const Site* division_site() {
-    return &code_.sites.emplace_back(
-        Site{.number = static_cast<uint32_t>(code_.sites.size()), .where = source_->where, .divides = true});
+  const Site* site(const Buffer& buffer, Direction direction = Direction::Load, Route route = Route::Thread) {
+    return places_.access(source_->where, buffer, direction, route);
   }
 
   [[noreturn]] void refuse_foreign(const std::string& name) const {
@@ -136,7 +83,7 @@ class Compiler {
   }
 
   Node node(const Expr& expr, const Site* access = nullptr) {
-    Node result{expr->op, expr->type, 0, access};
+    Node result{expr->op, expr->type};
     switch (expr->op) {
       case Op::Constant: result.immediate = bits_of(expr->value); break;
       case Op::Variable:
@@ -144,24 +91,26 @@ class Compiler {
         result.immediate = slots_[expr.get()];
         break;
       case Op::Load: result.site = site(expr->buffer); break;
-      case Op::FloorDiv:
-      case Op::FloorMod:
-      case Op::TruncDiv:
-      case Op::TruncMod:
-        if (as_integer(expr[1]).value_or(0) == 0) result.site = division_site();
-        break;
       case Op::Foreign: refuse_foreign(expr->name);
       case Op::Address:
         fail(source_->where, "the simulator cannot take an address\nhelp: this kernel needs the target \"cuda\"");
-      default: break;
+      case Op::InBounds: result.site = access; break;
+      default:
+        if (const Mishap mishap = mishap_of(expr); mishap != Mishap::None)
+          result.site = places_.mishap(source_->where, mishap);
     }
     for (const Expr& operand : expr->operands)
       result.operands.push_back(node(operand, expr.is(Op::Load) ? result.site : access));
+    if (loads_half(expr)) {
+      Node& shifted = result.operands[0];
+      const bool shifts = shifted.op == Op::Shr;
+      (shifts ? shifted.operands[0] : shifted).operands.push_back(shifts ? shifted.operands[1] : node(0));
+    }
     return result;
   }
 
-  Place at(const Element& element, Use use, Route route = Route::Thread) {
-    const Site* access = site(element.buffer, use, route);
+  Place at(const Element& element, Direction direction, Route route = Route::Thread) {
+    const Site* access = site(element.buffer, direction, route);
     return {access, node(element.indices.at(0), access)};
   }
 
@@ -180,9 +129,15 @@ class Compiler {
   void add(const Block& block) {
     const StmtNode* outer = source_;
     const int slots = next_slot_;
-    for (const Stmt& statement : block) {
+    for (size_t i = 0; i < block.size(); ++i) {
+      const Stmt& statement = block[i];
       source_ = statement.get();
       require_legal(*statement, code_.program->chip);
+      if (i + 1 < block.size() && store_half(statement, block[i + 1])) {
+        const Atomic& clear = *statement->as<Atomic>();
+        emit(actions::store_half, {at(clear.target, Direction::Store)}, {clear.value, block[++i]->as<Atomic>()->value});
+        continue;
+      }
       std::visit([this](const auto& kind) { add(kind); }, statement->what);
       if (is_wait(*statement)) {
         code_.waits.push_back(statement);
@@ -235,21 +190,25 @@ class Compiler {
 
   void add(const Allocate& allocate) {
     if (allocate.buffer->memory() == Memory::Global) {
-      instruction(emit(actions::let, {}, {allocate.address})).result = area_of(allocate.buffer->storage).address_slot;
+      instruction(emit(actions::let, {}, {allocate.address})).result =
+          places_.area_of(allocate.buffer->storage).address_slot;
     } else if (allocate.buffer->memory() == Memory::Local) {
       emit(actions::allocate, {{site(allocate.buffer)}});
     }
   }
 
   void add(const Let& let) { emit(actions::let, {}, {let.value}, let.var); }
-  void add(const Store& store) { emit(actions::store, {at(store.target, Use::Store)}, {store.value}); }
+  void add(const Store& store) { emit(actions::store, {at(store.target, Direction::Store)}, {store.value}); }
   void add(const Print& print) { emit(actions::print, {}, print.values); }
   void add(const Assert& check) { emit(actions::check, {}, {check.condition}); }
   void add(const Call& call) { refuse_foreign(call.name); }
   void add(const Commit& /*commit*/) { emit(actions::commit); }
   void add(const Await& /*await*/) { emit(actions::await); }
   void add(const SetRegisters& /*registers*/) { emit(actions::set_registers); }
-  void add(const WarpOp& op) { emit(actions::exchange, {{site({})}}, {op.value, op.lane, op.mask}, op.result); }
+  void add(const WarpOp& op) {
+    emit(actions::exchange, {{places_.mishap(source_->where, Mishap::AbsentLane)}}, {op.value, op.lane, op.mask},
+         op.result);
+  }
 
   void add(const Fence& fence) {
     std::vector<Place> places;
@@ -258,8 +217,8 @@ class Compiler {
   }
 
   void add(const Atomic& atomic) {
-    const Use use = atomic.kind == Atomic::Kind::Load ? Use::Load : Use::Store;
-    emit(actions::atomic, {at(atomic.target, use)}, {atomic.value}, atomic.result);
+    const Direction direction = atomic.kind == Atomic::Kind::Load ? Direction::Load : Direction::Store;
+    emit(actions::atomic, {at(atomic.target, direction)}, {atomic.value}, atomic.result);
   }
 
   void add(const Barrier& barrier) {
@@ -269,37 +228,41 @@ class Compiler {
 
   void add(const Mbarrier& operation) {
     if (mbarrier_storages_.insert(operation.barrier.storage().get()).second) {
-      result_.mbarriers += static_cast<int>(area_of(operation.barrier.storage()).bytes / 8);
+      result_.mbarriers += static_cast<int>(places_.area_of(operation.barrier.storage()).bytes / 8);
     }
-    emit(actions::mbarrier, {at(operation.barrier, Use::Store)}, {operation.value});
+    emit(actions::mbarrier, {at(operation.barrier, Direction::Store)}, {operation.value});
   }
 
-  void add(const Move& move) { emit(actions::move, {at(move.to, Use::Store), at(move.from, Use::Load)}); }
+  void add(const Move& move) { emit(actions::move, {at(move.to, Direction::Store), at(move.from, Direction::Load)}); }
 
   void add(const AsyncCopy& copy) {
-    emit(actions::async_copy, {at(copy.to, Use::Store, Route::AsyncCopy), at(copy.from, Use::Load, Route::AsyncCopy)},
+    emit(actions::async_copy,
+         {at(copy.to, Direction::Store, Route::AsyncCopy), at(copy.from, Direction::Load, Route::AsyncCopy)},
          {copy.valid});
   }
 
   void add(const BulkCopy& copy) {
     const bool load = copy.barrier.has_value();
-    std::vector<Place> places = {at(copy.shared, load ? Use::Store : Use::Load, Route::BulkCopy),
-                                 {site(copy.global.buffer, load ? Use::Load : Use::Store, Route::BulkCopy)}};
-    if (load) places.push_back(at(*copy.barrier, Use::Store));
+    std::vector<Place> places = {
+        at(copy.shared, load ? Direction::Store : Direction::Load, Route::BulkCopy),
+        {site(copy.global.buffer, load ? Direction::Load : Direction::Store, Route::BulkCopy)}};
+    if (load) places.push_back(at(*copy.barrier, Direction::Store));
     emit(actions::bulk_copy, std::move(places), copy.global.indices);
   }
 
   void add(const MoveMatrix& move) {
-    emit(actions::move_matrix,
-         {at(move.registers, move.store ? Use::Load : Use::Store), at(move.row, move.store ? Use::Store : Use::Load)});
+    emit(actions::move_matrix, {at(move.registers, move.store ? Direction::Load : Direction::Store),
+                                at(move.row, move.store ? Direction::Store : Direction::Load)});
   }
 
-  void add(const Mma& mma) { emit(actions::mma, {at(mma.a, Use::Load), at(mma.b, Use::Load), at(mma.c, Use::Store)}); }
+  void add(const Mma& mma) {
+    emit(actions::mma, {at(mma.a, Direction::Load), at(mma.b, Direction::Load), at(mma.c, Direction::Store)});
+  }
 
   void add(const Wgmma& wgmma) {
     emit(actions::wgmma,
-         {at(wgmma.a.start, Use::Load, Route::Wgmma), at(wgmma.b.start, Use::Load, Route::Wgmma),
-          at(wgmma.c, Use::Store, Route::Wgmma)},
+         {at(wgmma.a.start, Direction::Load, Route::Wgmma), at(wgmma.b.start, Direction::Load, Route::Wgmma),
+          at(wgmma.c, Direction::Store, Route::Wgmma)},
          {wgmma.accumulate});
   }
 
@@ -309,14 +272,12 @@ class Compiler {
   }
 
   Code& code_;
-  const gpu::Kernel& kernel_;
   KernelCode result_;
   const StmtNode* source_ = nullptr;
   int next_slot_ = 0;
   std::unordered_map<const ExprNode*, int> slots_;
-  std::unordered_map<const StorageNode*, Area*> areas_;
+  Places places_;
   std::unordered_set<const StorageNode*> mbarrier_storages_;
-  std::map<std::tuple<const SourceLine*, const BufferNode*, Use, Route>, const Site*> sites_;
   std::vector<Exits> loops_;
 };
 

@@ -1,5 +1,7 @@
 #include "sim/evaluate.h"
 
+#include <algorithm>
+
 #include "sim/arithmetic.h"
 #include "sim/memory.h"
 #include "sim/reports.h"
@@ -9,12 +11,24 @@ namespace {
 
 using ir::Op;
 
+// Of each lane's byte, only the four bits from `shift` up are used.
+void read_halves(const Step& step, const Located& place, const Node& shift, Value& value) {
+  Value room;
+  const Value& shifts = evaluate(step, shift, room);
+  for (int lane : Each{step.lanes}) {
+    Request request = place.request(step, lane, 1);
+    request.nibbles = shifts[lane] == 0 ? 1 : shifts[lane] == 4 ? 2 : 3;
+    value.set(lane, read(request));
+  }
+}
+
 const Value& load(const Step& step, const Node& node, Value& room) {
   const Site& site = *node.site;
   const Located place = locate(step, site, node.operands[0], site.element_bytes);
   const Extender extend(node.type);
   room.vary();
-  read_all(step, place, site.element_bytes, room);
+  node.operands.size() == 1 ? read_all(step, place, site.element_bytes, room)
+                            : read_halves(step, place, node.operands[1], room);
   for (int lane : Each{step.lanes}) {
     room.bits[lane] = node.type == DType::Bool ? static_cast<uint64_t>(room.bits[lane] != 0) : extend(room.bits[lane]);
   }
@@ -92,13 +106,19 @@ const Value& operate(const Step& step, const Node& node, Value& room) {
   const size_t count = node.operands.size();
   for (size_t i = 0; i < count; ++i) operands[i] = {&evaluate(step, node.operands[i], rooms[i]), node.operands[i].type};
   const Lanes undefined = compute(node.op, node.type, std::span(operands.data(), count), step.lanes, room);
-  if (undefined == 0 || !step.block.settings.checks(Check::Division)) return room;
+  if (undefined == 0 || node.site == nullptr) return room;
+  const bool overflows = node.site->mishap == Mishap::Overflow;
+  if (!step.block.settings.checks(overflows ? Check::Overflow : Check::Division)) return room;
 
-  // No fault yet: the zeros past a tensor's edge make quotients that nothing uses.
-  if (room.uniform()) room.vary();
+  // No fault yet: the zeros past a tensor's edge make quotients that nothing uses, and a mask makes an overflow
+  // harmless. It must clear more than the sign, or a device compiler may think it needless.
+  const uint64_t unknown = Extender(node.type)(~uint64_t{0} << (overflows ? bits(node.type) - 2 : 0));
+  if (room.uniform()) {
+    std::fill_n(room.bits + 1, warp_size - 1, room.bits[0]);
+    room.vary();
+  }
   for (int lane : Each{undefined}) {
-    const Origin origin{node.site->number, static_cast<uint32_t>(step.warp.thread(lane))};
-    room.set(lane, {0, Extender(node.type)(~uint64_t{0}), origin});
+    room.set(lane, {room.bits[lane], unknown, {node.site->number, static_cast<uint32_t>(step.warp.thread(lane))}});
   }
   return room;
 }

@@ -1,6 +1,7 @@
 #include "sim/grid_history.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace tilewright::sim {
 namespace {
@@ -17,16 +18,26 @@ void keep_latest(std::unordered_map<uint32_t, uint32_t>& into, const std::unorde
 
 }  // namespace
 
-std::optional<BlockAccess> GridHistory::record(Page& page, size_t index, const BlockAccess& access,
-                                               const Horizon& horizon, bool unchanged) const {
+void GridHistory::Page::refine(int finer) {
+  const int coarser = std::exchange(granule, finer);
+  const auto spread = [&]<class Entry>(Zeros<Entry>& table) {
+    const Zeros<Entry> old = std::exchange(table, zeros<Entry>(entries()));
+    for (int64_t i = 0; old && i < entries(); ++i) table[i] = old[i * finer / coarser];
+  };
+  spread(writers);
+  if (others) spread(others);
+}
+
+std::optional<BlockAccess> GridHistory::Page::record(size_t index, const BlockAccess& access, const Horizon& horizon,
+                                                     bool unchanged) {
   const auto races = [&](const BlockAccess& earlier) {
     return conflict(earlier.use, access.use) && !precedes(earlier, access.block, horizon);
   };
-  BlockAccess& writer = page.writers[index];
+  BlockAccess& writer = writers[index];
   unchanged &= writer.epoch != 0 && writer.use == Use::Write;
   if (!unchanged && races(writer)) return writer;
-  if (page.others) {
-    for (const BlockAccess& other : page.others[index]) {
+  if (others) {
+    for (const BlockAccess& other : others[index]) {
       if (races(other) && (other.use == Use::AtomicWrite || (writes(access.use) && !unchanged))) return other;
     }
   }
@@ -34,11 +45,11 @@ std::optional<BlockAccess> GridHistory::record(Page& page, size_t index, const B
   const bool first_or_last_writer = access.use == Use::Write ? !unchanged : writer.epoch == 0;
   if (writes(access.use) && first_or_last_writer) {
     writer = access;
-    if (page.others && access.use == Use::Write) page.others[index] = {};
+    if (others && access.use == Use::Write) others[index] = {};
     return {};
   }
-  if (!page.others) page.others = zeros<std::array<BlockAccess, 2>>(static_cast<int64_t>(page_bytes) / granule_);
-  for (BlockAccess& other : page.others[index]) {
+  if (!others) others = zeros<std::array<BlockAccess, 2>>(entries());
+  for (BlockAccess& other : others[index]) {
     const bool subsumed = other.epoch <= horizon.barrier_epoch || other.use == access.use || writes(access.use);
     if (subsumed && precedes(other, access.block, horizon)) {
       other = access;
@@ -48,13 +59,18 @@ std::optional<BlockAccess> GridHistory::record(Page& page, size_t index, const B
   return {};
 }
 
-std::optional<BlockAccess> GridHistory::record(uint64_t address, int size, const BlockAccess& access,
-                                               const Horizon& horizon, bool unchanged) {
+std::optional<GridHistory::Race> GridHistory::record(uint64_t address, Nibbles nibbles, const BlockAccess& access,
+                                                     const Horizon& horizon, Nibbles unchanged) {
   Page& page = stripe_of(address).pages[address / page_bytes];
-  if (!page.writers) page.writers = zeros<BlockAccess>(static_cast<int64_t>(page_bytes) / granule_);
-  const uint64_t start = address % page_bytes;
-  for (uint64_t at = start; at < std::min(start + size, page_bytes); at += granule_) {
-    if (const auto earlier = record(page, at / granule_, access, horizon, unchanged)) return earlier;
+  const int start = std::countr_zero(nibbles);
+  const int count = std::popcount(nibbles);
+  if (page.granule == 0 || count < page.granule) page.refine(count);
+  for (int at = start; at < start + count; at += page.granule) {
+    const Nibbles changed = ((1U << page.granule) - 1) << at & ~unchanged;
+    const size_t index = (address % page_bytes * 2 + at) / page.granule;
+    if (const auto earlier = page.record(index, access, horizon, changed == 0)) {
+      return Race{*earlier, changed != 0 ? changed : 1U << at};
+    }
   }
   return {};
 }

@@ -29,26 +29,33 @@ struct BlockAccess {
 
 class GridHistory {
  public:
-  // `granule` is the size of the smallest element.
-  explicit GridHistory(int granule) : granule_(granule) {}
+  struct Race {
+    BlockAccess earlier;
+    Nibbles nibbles;  // at fault
+  };
 
   // To be held across `record` and the access itself.
   std::mutex& mutex_for(uint64_t address) { return stripe_of(address).mutex; }
 
-  // Returns a conflicting access. `unchanged` says that a write stores what is there, or that a read comes after a
-  // write by its own block.
-  std::optional<BlockAccess> record(uint64_t address, int size, const BlockAccess& access, const Horizon& horizon,
-                                    bool unchanged);
+  // `unchanged` is where a write stores what is there, or where a read comes after a write by its own block.
+  std::optional<Race> record(uint64_t address, Nibbles nibbles, const BlockAccess& access, const Horizon& horizon,
+                             Nibbles unchanged);
 
   void release(uint64_t address, uint32_t block, Horizon& horizon);
   void acquire(uint64_t address, Horizon& horizon);
 
  private:
-  static constexpr uint64_t page_bytes = 4096;
+  static constexpr int64_t page_bytes = 4096;
 
+  // It has an entry for each piece of the size of its smallest access so far.
   struct Page {
+    int granule = 0;  // in half bytes
     Zeros<BlockAccess> writers;
     Zeros<std::array<BlockAccess, 2>> others;  // null until there is one
+
+    int64_t entries() const { return 2 * page_bytes / granule; }
+    void refine(int finer);
+    std::optional<BlockAccess> record(size_t index, const BlockAccess& access, const Horizon& horizon, bool unchanged);
   };
 
   struct Stripe {
@@ -58,10 +65,7 @@ class GridHistory {
   };
 
   Stripe& stripe_of(uint64_t address) { return stripes_[address / page_bytes % stripes_.size()]; }
-  std::optional<BlockAccess> record(Page& page, size_t index, const BlockAccess& access, const Horizon& horizon,
-                                    bool unchanged) const;
 
-  int granule_;
   std::array<Stripe, 61> stripes_;
 };
 

@@ -38,73 +38,82 @@ Lanes undrained(const Access& read, const Access& write, const Observer& observe
   return result;
 }
 
-Conflict blame(Access earlier, Lanes lanes, unsigned bytes, bool lacks_only_fence) {
+bool is_plain_write(const Access& access) { return access.use == Use::Write && access.stamp.time != in_flight; }
+
+Conflict blame(Access earlier, Lanes lanes, Nibbles nibbles, bool lacks_only_fence) {
   earlier.stamp.lanes = lanes;
-  earlier.bytes &= bytes;
+  earlier.nibbles &= nibbles;
   return {earlier, lacks_only_fence};
 }
 
 }  // namespace
 
-History::Verdict History::judge(Word word, const Access& access, const Observer& observer, bool& unchanged) const {
+Nibbles History::written(Word word) const {
+  Nibbles result = 0;
+  for (; word != 0; word = entries_[word].next)
+    result |= is_plain_write(entries_[word].access) ? entries_[word].access.nibbles : 0;
+  return result;
+}
+
+History::Verdict History::judge(Word word, const Access& access, const Observer& observer, Nibbles unchanged) const {
   Verdict verdict;
-  unsigned written = 0;  // by plain writes
-  unsigned seen = 0;     // by those that the observer comes after
-  unsigned unseen = 0;
+  Nibbles written = 0;
+  Nibbles seen = 0;  // written by one that the observer comes after
+  Nibbles unseen = 0;
   std::optional<Conflict> with_write;
   std::optional<Conflict> with_read;
   for (; word != 0; word = entries_[word].next) {
     const Access& earlier = entries_[word].access;
-    const unsigned bytes = earlier.bytes & access.bytes;
-    if (bytes == 0 || !conflict(earlier.use, access.use)) continue;
+    const bool is_plain = is_plain_write(earlier);
+    if (is_plain) written |= earlier.nibbles & access.nibbles;
+    const Nibbles nibbles = earlier.nibbles & access.nibbles & ~(is_plain || !writes(earlier.use) ? unchanged : 0);
+    if (nibbles == 0 || !conflict(earlier.use, access.use)) continue;
     const Lanes late = unordered(earlier.stamp, observer);
     if (!writes(earlier.use)) {
       if (late != 0) {
-        with_read = blame(earlier, late, bytes, false);
+        with_read = blame(earlier, late, nibbles, false);
       } else if (const Lanes slow = undrained(earlier, access, observer); slow != 0 && !with_read) {
-        with_read = blame(earlier, slow, bytes, true);
+        with_read = blame(earlier, slow, nibbles, true);
       }
       continue;
     }
     const Lanes hidden = late | unfenced(earlier, access, observer);
-    if (earlier.use == Use::Write && earlier.stamp.time != in_flight) {
-      written |= bytes;
-      if (hidden != earlier.stamp.lanes) seen |= bytes;
+    if (is_plain) {
+      if (hidden != earlier.stamp.lanes) seen |= nibbles;
       if (hidden == 0) continue;
-      unseen |= bytes;
-      with_write = blame(earlier, late != 0 ? late : hidden, bytes, late == 0);
+      unseen |= nibbles;
+      with_write = blame(earlier, late != 0 ? late : hidden, nibbles, late == 0);
     } else if (hidden != 0) {
-      verdict.conflict = blame(earlier, late != 0 ? late : hidden, bytes, late == 0);
+      verdict.conflict = blame(earlier, late != 0 ? late : hidden, nibbles, late == 0);
     }
   }
-  verdict.follows_write = written == access.bytes;
-  unchanged &= verdict.follows_write;
-  if (verdict.conflict || unchanged) return verdict;
+  verdict.follows_write = written == access.nibbles;
+  if (verdict.conflict) return verdict;
   const bool races_with_write = (writes(access.use) ? unseen : unseen & ~seen) != 0;
   verdict.conflict = races_with_write ? with_write : with_read;
   return verdict;
 }
 
-History::Verdict History::record(Word& word, const Access& access, const Observer& observer, bool unchanged) {
+History::Verdict History::record(Word& word, const Access& access, const Observer& observer, Nibbles unchanged) {
+  if (unchanged != 0) unchanged &= written(word);
   const Verdict verdict = judge(word, access, observer, unchanged);
-  const bool replaces_all = access.use == Use::Write && !unchanged;
+  const Nibbles replaced = access.use == Use::Write ? access.nibbles & ~unchanged : 0;
   const Stamp& stamp = access.stamp;
 
   bool merged = false;
   for (Word* link = &word; *link != 0;) {
     Entry& entry = entries_[*link];
     Access& earlier = entry.access;
-    if (replaces_all) {
-      earlier.bytes &= ~access.bytes;
-    } else if (earlier.stamp.first == stamp.first && earlier.use == access.use && stamp.time != in_flight) {
-      if (earlier.stamp.time == stamp.time && earlier.site == access.site && earlier.bytes == access.bytes) {
+    earlier.nibbles &= ~replaced;
+    if (earlier.stamp.first == stamp.first && earlier.use == access.use && stamp.time != in_flight) {
+      if (earlier.stamp.time == stamp.time && earlier.site == access.site && earlier.nibbles == access.nibbles) {
         earlier.stamp.lanes |= stamp.lanes;
         merged = true;
-      } else if (earlier.stamp.time <= stamp.time && (earlier.bytes & ~access.bytes) == 0) {
+      } else if (earlier.stamp.time <= stamp.time && (earlier.nibbles & ~access.nibbles) == 0) {
         earlier.stamp.lanes &= ~stamp.lanes;  // whoever comes after the new access comes after the old
       }
     }
-    if (earlier.bytes != 0 && earlier.stamp.lanes != 0) {
+    if (earlier.nibbles != 0 && earlier.stamp.lanes != 0) {
       link = &entry.next;
     } else {
       const Word next = std::exchange(entry.next, free_);
@@ -126,7 +135,8 @@ void History::settle(Word word, const Access& access, const Stamp& completion) {
   for (; word != 0; word = entries_[word].next) {
     Access& earlier = entries_[word].access;
     if (earlier.stamp.time == in_flight && earlier.stamp.first == access.stamp.first &&
-        earlier.stamp.lanes == access.stamp.lanes && earlier.use == access.use && (earlier.bytes & access.bytes) != 0) {
+        earlier.stamp.lanes == access.stamp.lanes && earlier.use == access.use &&
+        (earlier.nibbles & access.nibbles) != 0) {
       earlier.stamp = completion;
       return;
     }

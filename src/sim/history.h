@@ -24,11 +24,14 @@ struct Stamp {
   uint16_t first;
 };
 
+// A bit for each half byte of a word, or of a request.
+using Nibbles = unsigned;
+
 struct Access {
   Stamp stamp;
   uint32_t site;
   Use use;
-  uint8_t bytes;           // a bit for each in the word
+  uint8_t nibbles;
   bool by_engine = false;  // through the async proxy, as bulk copies and wgmma reach shared memory
 };
 
@@ -39,7 +42,7 @@ struct Observer {
 };
 
 struct Conflict {
-  Access earlier;  // narrowed to the agents and bytes at fault
+  Access earlier;  // narrowed to the agents and nibbles at fault
   bool lacks_only_fence;
 };
 
@@ -49,11 +52,11 @@ class History {
 
   struct Verdict {
     std::optional<Conflict> conflict;
-    bool follows_write = false;  // each byte has been written by this block
+    bool follows_write = false;  // all of it has been written by this block
   };
 
-  // `unchanged` says that a write stores what is there.
-  Verdict record(Word& word, const Access& access, const Observer& observer, bool unchanged);
+  // `unchanged` is where a write stores what is there.
+  Verdict record(Word& word, const Access& access, const Observer& observer, Nibbles unchanged);
 
   // Gives an access that was in flight the stamp of its completion.
   void settle(Word word, const Access& access, const Stamp& completion);
@@ -64,7 +67,8 @@ class History {
     Word next;
   };
 
-  Verdict judge(Word word, const Access& access, const Observer& observer, bool& unchanged) const;
+  Nibbles written(Word word) const;
+  Verdict judge(Word word, const Access& access, const Observer& observer, Nibbles unchanged) const;
 
   std::vector<Entry> entries_{1};
   Word free_ = 0;

@@ -46,14 +46,6 @@ BoundMap bind(const Call& call, const KernelCode& code, const gpu::TensorMap& ma
   return bound;
 }
 
-int smallest_global_element(const Code& code) {
-  int bytes = 4;
-  for (const Site& site : code.sites) {
-    if (site.store && site.memory == ir::Memory::Global) bytes = std::min(bytes, site.element_bytes);
-  }
-  return bytes;
-}
-
 }  // namespace
 
 Call::Call(const Code& code, const runtime::Frame& frame)
@@ -95,11 +87,7 @@ std::vector<int64_t> Call::integers(const ir::Exprs& exprs, const Location& wher
 }
 
 Launch::Launch(Call& call, const KernelCode& code)
-    : call(call),
-      code(code),
-      may_change(call.tensors.size() + 1),
-      history(smallest_global_element(call.code)),
-      last_wanted(INT64_MAX) {
+    : call(call), code(code), may_change(call.tensors.size() + 1), last_wanted(INT64_MAX) {
   const gpu::Kernel& kernel = *code.kernel;
   for (int axis = 0; axis < 3; ++axis) grid[axis] = std::max<int64_t>(0, call.integer(kernel.grid[axis], kernel.where));
   if (blocks() == 0) return;

@@ -14,7 +14,7 @@ using ir::Memory;
 // Unwritten data starts its travels at the first read of it.
 void start_trace(Datum& datum, const Site& site, int thread, int64_t offset) {
   datum.origin = {site.number, static_cast<uint32_t>(thread),
-                  static_cast<uint32_t>(offset + std::countr_zero(datum.unknown) / 8)};
+                  static_cast<uint32_t>(2 * offset + std::countr_zero(datum.unknown) / 4)};
 }
 
 inline Datum traced(Datum datum, const Site& site, int thread, int64_t offset) {
@@ -22,17 +22,43 @@ inline Datum traced(Datum datum, const Site& site, int thread, int64_t offset) {
   return datum;
 }
 
+Datum fetched(Datum datum, const Request& request, int64_t offset) {
+  datum.unknown &= request.mask();
+  return traced(datum, request.site, request.thread, offset);
+}
+
+// What memory holds once a write of half a byte has joined the other half.
+Datum merged(const Request& request, const Bytes& memory, int64_t at, const Datum& datum) {
+  if (std::popcount(request.nibbles) > 1) return datum;
+  const Datum old = memory.read(at, 1);
+  const uint64_t mask = request.mask();
+  return {(old.bits & ~mask) | (datum.bits & mask), (old.unknown & ~mask) | (datum.unknown & mask),
+          (datum.unknown & mask) != 0 ? datum.origin : old.origin};
+}
+
+// The elements of a write that store what is there. They count singly, as the compiler may have joined them.
+Nibbles unchanged_by(const Request& request, const Bytes& memory, int64_t at, const Datum& datum) {
+  const uint64_t changes = (load_bits(memory.data() + at, request.size) ^ datum.bits) & request.mask();
+  if (changes == 0) return request.nibbles;
+  const int size = request.site.element_bytes;
+  Nibbles result = 0;
+  for (int byte = 0; byte < request.size; byte += size) {
+    if ((changes >> 8 * byte & mask_of_bytes(size)) == 0) result |= ((1U << 2 * size) - 1) << 2 * byte;
+  }
+  return result;
+}
+
 History::Word& word_at(const Request& request, int64_t word) {
   Block& block = request.block;
   return request.site.memory == Memory::Shared ? block.shared_words[word] : block.global_words[word >> 5][word & 31];
 }
 
-// Calls `visit(word, bytes)` for the one or two words that a request touches.
+// Calls `visit(word, nibbles)` for the one or two words that a request touches.
 template <class Visit>
 void for_each_word(const Request& request, Visit visit) {
-  unsigned bytes = ((1U << request.size) - 1) << (request.address & 3);
-  for (int64_t word = request.address >> 2; bytes != 0; ++word, bytes >>= 4)
-    visit(word, static_cast<uint8_t>(bytes & 15));
+  Nibbles nibbles = request.nibbles << 2 * (request.address & 3);
+  for (int64_t word = request.address >> 2; nibbles != 0; ++word, nibbles >>= 8)
+    visit(word, static_cast<uint8_t>(nibbles));
 }
 
 Stamp starting_stamp(const Request& request, Use use) {
@@ -43,8 +69,8 @@ Stamp starting_stamp(const Request& request, Use use) {
   return stamp_of(request.thread, immediate ? warp.clocks.now() : in_flight);
 }
 
-// Checks an access against the block's others. Returns whether the block has written all its bytes.
-bool record(const Request& request, Use use, bool unchanged) {
+// Checks an access against the block's others. Returns whether the block has written all of it.
+bool record(const Request& request, Use use, Nibbles unchanged) {
   Block& block = request.block;
   if (!block.settings.checks_order()) return false;
   const Site& site = request.site;
@@ -52,9 +78,11 @@ bool record(const Request& request, Use use, bool unchanged) {
   const Observer observer{request.warp().clocks.of(request.lane()), request.thread};
   const Stamp stamp = starting_stamp(request, use);
   bool follows_write = true;
-  for_each_word(request, [&](int64_t word, uint8_t bytes) {
-    const auto verdict =
-        block.history.record(word_at(request, word), {stamp, site.number, use, bytes, by_engine}, observer, unchanged);
+  unchanged <<= 2 * (request.address & 3);
+  for_each_word(request, [&](int64_t word, uint8_t nibbles) {
+    const auto verdict = block.history.record(word_at(request, word), {stamp, site.number, use, nibbles, by_engine},
+                                              observer, unchanged & nibbles);
+    unchanged >>= 8;
     if (verdict.conflict) report_conflict(request, use, word * 4, *verdict.conflict);
     follows_write &= verdict.follows_write;
   });
@@ -64,7 +92,7 @@ bool record(const Request& request, Use use, bool unchanged) {
 // An ordinary access to a register that some wgmma uses.
 void touch_register(const Request& request, Use use) {
   WgmmaQueue& queue = request.warp().wgmmas;
-  for_each_word(request, [&](int64_t word, uint8_t /*bytes*/) {
+  for_each_word(request, [&](int64_t word, uint8_t /*nibbles*/) {
     RegisterUse& state = queue.registers[word];
     if (state.wgmma > queue.finished && (writes(use) || state.accumulator_start >= 0)) {
       report_unawaited(request, use, *state.wgmma_site);
@@ -88,18 +116,19 @@ bool has_other_tenant(const Request& request) {
 Datum fetch_shared(const Request& request) {
   Datum datum = request.block.shared.read(request.address, request.size);
   if (has_other_tenant(request)) datum = {datum.bits, mask_of_bytes(request.size)};
-  return traced(datum, request.site, request.thread, request.address - request.site.area->offset);
+  return fetched(datum, request, request.address - request.site.area->offset);
 }
 
 void put_shared(const Request& request, const Datum& datum) {
   Block& block = request.block;
   if (const uint16_t tenant = request.site.area->tenant; tenant != 0) {
-    for_each_word(request, [&](int64_t word, uint8_t /*bytes*/) {
+    for_each_word(request, [&](int64_t word, uint8_t /*nibbles*/) {
       if (std::exchange(block.tenants[word], tenant) != tenant) block.shared.forget(word * 4, 4);
     });
   }
-  block.progress += block.shared.holds(request.address, request.size, datum.bits) ? 0 : 1;
-  block.shared.write(request.address, request.size, datum);
+  const Datum whole = merged(request, block.shared, request.address, datum);
+  block.progress += block.shared.holds(request.address, request.size, whole.bits) ? 0 : 1;
+  block.shared.write(request.address, request.size, whole);
 }
 
 // Global memory at one address, with other blocks kept out while this lives.
@@ -118,27 +147,29 @@ class GlobalCell {
     }
   }
 
-  Datum fetch() const { return traced(memory_.read(offset_, request_.size), request_.site, request_.thread, offset_); }
-  bool holds(const Datum& datum) const { return memory_.holds(offset_, request_.size, datum.bits); }
+  Datum fetch() const { return fetched(memory_.read(offset_, request_.size), request_, offset_); }
+  Nibbles unchanged(const Datum& datum) const { return unchanged_by(request_, memory_, offset_, datum); }
 
   void put(const Datum& datum) {
-    if ((datum.unknown & mask_of_bytes(request_.size)) != 0 && (tensor_ == nullptr || !tensor_->is_scratch)) {
-      report_unwritten_output(request_, datum, fetch());
+    if ((datum.unknown & request_.mask()) != 0 && (tensor_ == nullptr || !tensor_->is_scratch)) {
+      report_unwritten_output(request_, datum);
     }
-    request_.block.progress += holds(datum) ? 0 : 1;
-    memory_.write(offset_, request_.size, datum);
+    const Datum whole = merged(request_, memory_, offset_, datum);
+    request_.block.progress += memory_.holds(offset_, request_.size, whole.bits) ? 0 : 1;
+    memory_.write(offset_, request_.size, whole);
   }
 
-  void check(Use use, bool unchanged) {
+  void check(Use use, Nibbles unchanged) {
     Block& block = request_.block;
     if (!lock_ || !block.settings.checks_order()) return;
     const bool follows_write = record(request_, use, unchanged);
     const bool never_awaited = writes(use) && request_.site.route == Route::BulkCopy;
     const BlockAccess access{static_cast<uint32_t>(block.number), never_awaited ? in_flight : block.horizon.epoch,
                              request_.site.number, static_cast<uint32_t>(request_.thread), use};
-    if (const auto earlier = launch_.history.record(request_.address, request_.size, access, block.horizon,
-                                                    writes(use) ? unchanged : follows_write)) {
-      report_conflict(request_, use, *earlier);
+    if (!writes(use) && follows_write) unchanged = request_.nibbles;
+    if (const auto race =
+            launch_.history.record(request_.address, request_.nibbles, access, block.horizon, unchanged)) {
+      report_conflict(request_.narrowed(race->nibbles), use, race->earlier);
     }
   }
 
@@ -163,14 +194,12 @@ Datum read(const Request& request, Use use) {
         request.warp().registers.read(Warp::register_address(request.address, request.lane()), request.size);
     return traced(datum, site, request.thread, request.address - site.area->offset);
   }
-  // The byte's other half is not used, and another thread may be storing it.
-  if (request.size == 1 && bits(site.area->storage->type) < 8) use = Use::AtomicRead;
   if (site.memory == Memory::Shared) {
-    record(request, use, false);
+    record(request, use, 0);
     return fetch_shared(request);
   }
   GlobalCell cell(request);
-  cell.check(use, false);
+  cell.check(use, 0);
   return cell.fetch();
 }
 
@@ -183,13 +212,12 @@ void write(const Request& request, const Datum& datum, Use use) {
     request.block.progress += registers.holds(at, request.size, datum.bits) ? 0 : 1;
     registers.write(at, request.size, datum);
   } else if (request.site.memory == Memory::Shared) {
-    const bool same =
-        request.block.shared.holds(request.address, request.size, datum.bits) && !has_other_tenant(request);
-    record(request, use, same && use == Use::Write);
+    const bool may_repeat = use == Use::Write && !has_other_tenant(request);
+    record(request, use, may_repeat ? unchanged_by(request, request.block.shared, request.address, datum) : 0);
     put_shared(request, datum);
   } else {
     GlobalCell cell(request);
-    cell.check(use, cell.holds(datum) && use == Use::Write);
+    cell.check(use, use == Use::Write ? cell.unchanged(datum) : 0);
     cell.put(datum);
   }
 }
@@ -197,13 +225,13 @@ void write(const Request& request, const Datum& datum, Use use) {
 Datum update(const Request& request, ir::Combiner combiner, DType type, const Datum& value) {
   if (request.address == nowhere) return {};
   if (request.site.memory == Memory::Shared) {
-    record(request, Use::AtomicWrite, false);
+    record(request, Use::AtomicWrite, 0);
     const Datum old = fetch_shared(request);
     put_shared(request, combine(combiner, type, old, value));
     return old;
   }
   GlobalCell cell(request);
-  cell.check(Use::AtomicWrite, false);
+  cell.check(Use::AtomicWrite, 0);
   const Datum old = cell.fetch();
   cell.put(combine(combiner, type, old, value));
   return old;
@@ -242,7 +270,7 @@ void write_all(const Step& step, const Located& place, int size, const Value& va
   for (int lane : Each{step.lanes}) write(place.request(step, lane, size, offset), value.get(lane));
 }
 
-void claim(const Request& request) { record(request, Use::Write, false); }
+void claim(const Request& request) { record(request, Use::Write, 0); }
 
 void land(const Request& request, const Datum& datum, const Stamp& completion) {
   put_shared(request, datum);
@@ -250,8 +278,8 @@ void land(const Request& request, const Datum& datum, const Stamp& completion) {
 }
 
 void settle(const Request& request, Use use, const Stamp& completion) {
-  for_each_word(request, [&](int64_t word, uint8_t bytes) {
-    const Access access{stamp_of(request.thread, in_flight), request.site.number, use, bytes};
+  for_each_word(request, [&](int64_t word, uint8_t nibbles) {
+    const Access access{stamp_of(request.thread, in_flight), request.site.number, use, nibbles};
     request.block.history.settle(word_at(request, word), access, completion);
   });
 }

@@ -16,6 +16,14 @@ struct Request {
   int thread;
   int64_t address;
   int size;
+  Nibbles nibbles = (1U << 2 * size) - 1;  // that it uses: all, but for a four-bit element
+
+  // The same request, for the first of `some` alone.
+  Request narrowed(Nibbles some) const {
+    const int at = std::countr_zero(some);
+    return {block, site, thread, address + at / 2, 1, 1U << at % 2};
+  }
+  uint64_t mask() const { return nibbles == 1 ? 0x0f : nibbles == 2 ? 0xf0 : mask_of_bytes(size); }
 
   Warp& warp() const { return block.warps[thread / warp_size]; }
   int lane() const { return thread % warp_size; }

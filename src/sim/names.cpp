@@ -46,14 +46,15 @@ std::string element_text(std::string_view name, const std::vector<int64_t>& indi
 std::string name_of(const Request& request) {
   const Area& area = *request.site.area;
   const ir::StorageNode& storage = *area.storage;
+  const auto bit_from = [&](int64_t start) { return (request.address - start) * 8 + (request.nibbles == 2 ? 4 : 0); };
   if (storage.memory == ir::Memory::Global) {
     const Tensor* tensor = tensor_at(request.block.launch.call, request.site, request.address);
     if (tensor == nullptr) return concat(storage.name, " at address ", request.address);
-    const int64_t position = (request.address - tensor->address()) * 8 / bits(tensor->buffer->type);
+    const int64_t position = bit_from(tensor->address()) / bits(tensor->buffer->type);
     return element_text(tensor->buffer->name, indices_at(position, tensor->shape, tensor->strides));
   }
   const int width = storage.memory == ir::Memory::Local ? std::max(8, bits(storage.type)) : bits(storage.type);
-  int64_t position = (request.address - area.offset) * 8 / width;
+  int64_t position = bit_from(area.offset) / width;
   if (const auto indices = local_indices(area, request.thread, position); !indices.empty()) {
     return element_text(storage.name, indices);
   }

@@ -67,35 +67,36 @@ void report_misaligned(const Request& request, int alignment) {
 
 void report_unwritten(Block& block, const Location& where, int thread, Origin origin, std::string_view effect) {
   const Site& site = site_numbered(block, origin.site);
-  if (!site.divides && !block.settings.checks(Check::Unwritten)) return;
+  if (site.mishap <= Mishap::AbsentLane && !block.settings.checks(Check::Unwritten)) return;
   const auto name = [&](int number) { return who(block, block.warps[number / warp_size], only(number % warp_size)); };
   const std::string user = name(thread);
   const int reader = origin.thread;
-  if (site.divides) {
+  if (site.mishap == Mishap::Overflow) {
+    throw KernelFault(two_sided(site.where,
+                                concat("signed integer overflow\nin ", name(reader),
+                                       "\nhelp: compute in int64 for a large position, or in an unsigned type to wrap"),
+                                where, concat("the result ", effect, " in thread ", thread)));
+  }
+  if (site.mishap == Mishap::Division) {
     throw KernelFault(two_sided(site.where, "integer division by zero\nin " + name(reader), where,
                                 concat("the result ", effect, " in thread ", thread)));
   }
-  if (!site.buffer) {
+  if (site.mishap == Mishap::AbsentLane) {
     throw KernelFault(
         two_sided(where, concat("undefined data ", effect, "\nin ", user), site.where,
                   concat("thread ", reader, " shuffled it from lane ", origin.offset, ", which took no part")));
   }
   const int tensor = site.area->tensor;
   const int64_t start = tensor >= 0 ? block.launch.call.tensors[tensor].address() : site.area->offset;
-  const std::string element =
-      site.area->address_slot >= 0 ? site.buffer->name : name_of({block, site, reader, start + origin.offset});
+  const Request read{block, site, reader, start + origin.offset / 2, 1, 1U << origin.offset % 2};
+  const std::string element = site.area->address_slot >= 0 ? site.buffer->name : name_of(read);
   throw KernelFault(two_sided(where, concat("unwritten data from ", element, " ", effect, "\nin ", user), site.where,
                               concat("thread ", reader, " read ", element, " here, before anything wrote it",
                                      site.area->tenant != 0 ? ", or after another buffer took its bytes" : "")));
 }
 
-void report_unwritten_output(const Request& request, const Datum& datum, const Datum& old) {
-  // Filling half a byte writes the other half back as it was.
-  const uint64_t unknown = datum.unknown & mask_of_bytes(request.size);
-  const bool partial = bits(request.site.area->storage->type) < 8 && unknown != mask_of_bytes(request.size);
-  if (partial && (unknown & ~old.unknown) == 0) return;
-  Request element = request;
-  element.address += std::countr_zero(unknown) / 8;
+void report_unwritten_output(const Request& request, const Datum& datum) {
+  const Request element = request.narrowed(1U << std::countr_zero(datum.unknown & request.mask()) / 4);
   report_unwritten(request.block, request.site.where, request.thread, datum.origin, "reaches " + name_of(element));
 }
 
@@ -107,10 +108,12 @@ void report_conflict(const Request& request, Use use, int64_t word_address, cons
   const Check check = conflict.lacks_only_fence ? Check::Fences : by_engine ? Check::Awaits : Check::Races;
   if (!block.settings.checks(check)) return;
 
-  const int64_t address = word_address + std::countr_zero(earlier.bytes);
-  const std::string element = name_of({request.block, request.site, request.thread, address});
+  const auto name_at = [&](const Site& through) {
+    return name_of(Request{request.block, through, request.thread, word_address, 4}.narrowed(earlier.nibbles));
+  };
+  const std::string element = name_at(request.site);
   std::string note = deed(agent_name(block, earlier.stamp), site, earlier.use);
-  if (site.area != request.site.area) note += " as " + name_of({request.block, site, request.thread, address});
+  if (site.area != request.site.area) note += " as " + name_at(site);
   std::string title = concat("race on ", element, " in ", memory_name(site), " memory");
   if (check == Check::Fences) {
     title = concat(element, writes(use) ? " is overwritten by " : " is read by ", engine(request.site.route),

@@ -18,7 +18,7 @@ void report_misaligned(const Request& request, int alignment);
 
 // `effect` is what the data does, such as "decides a branch".
 void report_unwritten(Block& block, const Location& where, int thread, Origin origin, std::string_view effect);
-void report_unwritten_output(const Request& request, const Datum& datum, const Datum& old);
+void report_unwritten_output(const Request& request, const Datum& datum);
 
 // With an access to the word at `word_address` by this block, or with one by another block.
 void report_conflict(const Request& request, Use use, int64_t word_address, const Conflict& conflict);

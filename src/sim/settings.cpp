@@ -12,8 +12,8 @@
 namespace tilewright::sim {
 namespace {
 
-constexpr std::array<std::string_view, 8> check_names = {"races",     "awaits",    "fences",   "bounds",
-                                                         "alignment", "unwritten", "barriers", "division"};
+constexpr std::array<std::string_view, 9> check_names = {"races",     "awaits",   "fences",   "bounds",  "alignment",
+                                                         "unwritten", "barriers", "division", "overflow"};
 
 std::string_view variable(const char* name) {
   const char* value = std::getenv(name);

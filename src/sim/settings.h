@@ -5,7 +5,7 @@
 namespace tilewright::sim {
 
 // The kinds of fault that can be ignored. Deadlocks, failed assertions and illegal instructions cannot.
-enum class Check : uint8_t { Races, Awaits, Fences, Bounds, Alignment, Unwritten, Barriers, Division };
+enum class Check : uint8_t { Races, Awaits, Fences, Bounds, Alignment, Unwritten, Barriers, Division, Overflow };
 
 struct Settings {
   unsigned skipped = 0;        // a bit for each Check

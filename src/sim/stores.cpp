@@ -67,6 +67,21 @@ Outcome store(const Step& step) {
   return done;
 }
 
+Outcome store_half(const Step& step) {
+  std::array<Value, 2> rooms;
+  const Value& kept = evaluate(step, step.instruction.operands[0], rooms[0]);
+  const Value& set = evaluate(step, step.instruction.operands[1], rooms[1]);
+  const Located target = locate(step, 0, 1);
+  for (int lane : Each{step.lanes}) {
+    const auto stored = static_cast<uint8_t>(~kept[lane] | set[lane]);
+    require(stored == 0x0f || stored == 0xf0, "a pair of atomics does not store half a byte");
+    Request request = target.request(step, lane, 1);
+    request.nibbles = stored == 0x0f ? 1 : 2;
+    write(request, set.get(lane));
+  }
+  return done;
+}
+
 Outcome move(const Step& step) {
   const auto& move = step.statement<ir::Move>();
   const Located from = locate(step, 1, move.bytes);

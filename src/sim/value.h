@@ -29,7 +29,7 @@ struct Each {
 struct Origin {
   uint32_t site : 22;
   uint32_t thread : 10;
-  uint32_t offset;  // in bytes, within the site's storage
+  uint32_t offset;  // in half bytes, within the site's storage
 };
 
 // Up to eight bytes.

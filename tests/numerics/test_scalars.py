@@ -1,4 +1,4 @@
-"""Every scalar operation, against Python's integers and NumPy's long doubles.
+"""Every cast and scalar operation, against Python's integers, NumPy's long doubles and ml_dtypes.
 
 One operand takes every value of a type of up to 16 bits; several take all combinations of edge values.
 """
@@ -15,6 +15,7 @@ import tilewright.language as T
 from .scalars import (
     FLOATS,
     INTEGERS,
+    TYPES,
     Batch,
     edge_values,
     evaluate,
@@ -168,3 +169,45 @@ def test_fma_is_fused_and_fmul_is_not(dtype, target):
     given = [np.array([value], dtype) for value in (1 + eps, 1 - eps, -1)]
     (found,) = evaluate([Batch(dtype, {"fused": T.fma, "apart": lambda a, b, c: T.fmul(a, b) + c}, given)], target)
     assert (found["fused"][0], found["apart"][0]) == (-eps * eps, 0)
+
+
+def sources(dtype):
+    if width(dtype) <= 16:
+        return every_value(dtype)
+    # Powers of two are the integers' limits. Just past a tie of a narrower float, rounding twice goes wrong.
+    ties = [1, 1.5] + [1 + k * 2.0**-bits for bits in (2, 3, 4, 8, 11, 24) for k in (1, 3)]
+    exponents = [*range(-26, 66), -150, -149, -134, -133, -128, -127, -126, 127, 128]
+    points = np.outer(ties, np.exp2(np.array(exponents, np.float64))).ravel()
+    if dtype in FLOATS:
+        bits = points.astype(dtype).view(f"u{width(dtype) // 8}").astype(np.uint64)
+        near = from_bits(np.concatenate([bits - np.uint64(1), bits, bits + np.uint64(1)]), dtype)
+    else:
+        whole = points[(points >= 1) & (points < 2.0 ** width(dtype))].astype(np.uint64)
+        near = from_bits(np.concatenate([whole - np.uint64(1), whole, whole + np.uint64(1)]), dtype)
+    return np.concatenate([near, -near, edge_values(dtype)])
+
+
+def converted(values, dtype):
+    numbers = exact(values)
+    if dtype == "bool":
+        return numbers != 0
+    if dtype in FLOATS:
+        return rounded(numbers, dtype)
+    if values.dtype.name in FLOATS:  # which saturate at 32 or 64 bits
+        limits = np.iinfo(("uint" if dtype.startswith("u") else "int") + str(max(width(dtype), 32)))
+        numbers = np.clip(np.trunc(np.nan_to_num(numbers)), np.longdouble(limits.min), np.longdouble(limits.max))
+    bits = np.where(numbers < 0, numbers.astype(np.int64).view(np.uint64), numbers.astype(np.uint64))
+    return from_bits(bits & np.uint64(2 ** width(dtype) - 1), dtype)
+
+
+@functools.cache
+def cast_results(target):
+    casts = {dtype: functools.partial(lambda to, x: T.cast(x, to), dtype) for dtype in TYPES}
+    return dict(zip(TYPES, evaluate([Batch(dtype, casts, [sources(dtype)]) for dtype in TYPES], target), strict=True))
+
+
+@pytest.mark.parametrize("source", TYPES)
+def test_cast(source, target):
+    values, found = sources(source), cast_results(target)[source]
+    expected = {dtype: values if dtype == source else converted(values, dtype) for dtype in TYPES}
+    assert not [fault for dtype in TYPES if (fault := mismatch(dtype, [values], found[dtype], expected[dtype]))]

@@ -15,6 +15,7 @@ REPORTS = {
     "division_by_zero": r"integer division by zero.*thread \d+ of block",
     "failed_assertion": r"assertion failed: the logarithm needs a positive number.*threads 36-63 of block \(1, 0, 0\)",
     "global_race": r"race on Y\[0\] in global memory.*thread 1 of block \(0, 0, 0\) writes it.*thread 0 writes it",
+    "index_overflow": r"signed integer overflow.*thread 108 of block.*decides a branch",
     "misaligned_address": r"misaligned access to rest",
     "missing_barrier": r"race on tile\[\d+\] in shared memory.*reads it.*writes it",
     "race_between_blocks": r"race on Y\[\d+\] between blocks",

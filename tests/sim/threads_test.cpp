@@ -26,6 +26,13 @@ std::vector<uint64_t> edge_values(DType type) {
   return values;
 }
 
+bool overflows(Op op, const Scalar& left, const Scalar& right) {
+  if (left.type != DType::Int32 && left.type != DType::Int64) return false;
+  const __int128 x = left.integer, y = right.integer;
+  const __int128 exact = op == Op::Add ? x + y : op == Op::Sub ? x - y : op == Op::Mul ? x * y : op == Op::Neg ? -x : 0;
+  return exact != wrap_integer(static_cast<int64_t>(exact), left.type);
+}
+
 void expect_reference(Op op, DType from, DType to, int arity) {
   const std::vector<uint64_t> values = edge_values(from);
   Value left;
@@ -40,7 +47,7 @@ void expect_reference(Op op, DType from, DType to, int arity) {
     for (int lane = 0; lane < values.size(); ++lane) {
       const Scalar scalars[] = {scalar_of(values[lane], from), scalar_of(bits, from), scalar_of(values[lane], from)};
       const std::optional<Scalar> expected = apply(op, to, std::span(scalars, arity));
-      ASSERT_EQ(has(undefined, lane), !expected);
+      ASSERT_EQ(has(undefined, lane), !expected || overflows(op, scalars[0], scalars[1]));
       if (!expected || (std::isnan(expected->real) && std::isnan(scalar_of(result[lane], to).real))) continue;
       ASSERT_EQ(result[lane], bits_of(*expected))
           << info(op).name << " " << name(from) << " to " << name(to) << " of " << values[lane] << ", " << bits;
