@@ -15,7 +15,6 @@ using Kind = Target::Kind;
 
 // The first name of each kind is its own; the rest are TileLang's.
 constexpr std::pair<std::string_view, Kind> kinds[] = {
-    // NOLINT(modernize-avoid-c-arrays)
     {"auto", Kind::Auto}, {"cpu", Kind::Cpu},  {"cuda", Kind::Cuda},    {"sim", Kind::Sim},
     {"c", Kind::Cpu},     {"llvm", Kind::Cpu}, {"cutedsl", Kind::Cuda}, {"ascend", Kind::Ascend},
 };

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "runtime/formula.h"
 #include "runtime/host.h"
 
 namespace tilewright::runtime {
@@ -16,12 +17,7 @@ Host current_host{
 
 ir::ExprMap<ir::Scalar> values_of(const ir::Function& function, const Frame& frame) {
   ir::ExprMap<ir::Scalar> values;
-  size_t slot = 0;
-  for (const ir::Parameter& parameter : function.parameters) {
-    if (parameter.scalar.defined()) values.emplace(parameter.scalar, frame.scalars[slot]);
-    ++slot;
-  }
-  for (const ir::Var& size : function.sizes) values.emplace(size, frame.scalars[slot++]);
+  for (const auto& [variable, slot] : slots_of(function)) values.emplace(variable, frame.scalars[slot]);
   return values;
 }
 
