@@ -157,9 +157,12 @@ bool cache_enabled() {
 void set_cache_enabled(bool enabled) { enabled_by_program = enabled; }
 
 std::string cache_folder() {
-  if (auto folder = setting("CACHE_DIR")) return *std::move(folder);
+  const auto home = environment("HOME");
+  // No shell expands the ~ of a variable that a program or a Dockerfile sets.
+  if (const auto folder = setting("CACHE_DIR"))
+    return home && folder->starts_with("~/") ? *home + folder->substr(1) : *folder;
   if (const auto folder = environment("XDG_CACHE_HOME")) return *folder + "/tilewright";
-  if (const auto home = environment("HOME")) return *home + "/.cache/tilewright";
+  if (home) return *home + "/.cache/tilewright";
   return concat(environment("TMPDIR").value_or("/tmp"), "/tilewright-cache-", geteuid());
 }
 

@@ -9,6 +9,7 @@ import pytest
 import tilewright
 import tilewright.language as T
 from tests.driver import programs
+from tilewright import cache
 
 # It closes a comment, a string and a line, holds a trigraph, formats and shell syntax, and ends in a line splice.
 AWKWARD = "*/ \"; ')\n#error ??/ %s %n {} $(false) `false` größe \r\x01 \\"
@@ -62,6 +63,12 @@ def test_messages_and_the_names_of_sizes_stay_text(target, capsys):
     with pytest.raises(tilewright.KernelFault) as fault:
         kernel(np.ones(3, "int32"))
     assert all(line in str(fault.value) for line in AWKWARD.split("\n"))
+
+
+def test_a_cache_folder_may_start_at_home(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/someone")
+    monkeypatch.setenv("TILEWRIGHT_CACHE_DIR", "~/kernels")
+    assert str(cache.cache_folder()) == "/home/someone/kernels"
 
 
 def test_a_compiler_whose_path_has_a_space(tmp_path, monkeypatch):
