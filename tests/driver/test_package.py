@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tilewright import gpu
+from tests import native
 
 CMAKE = shutil.which("cmake", path=os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]))
 
@@ -18,8 +18,7 @@ def user(tmp_path_factory):
     if not CMAKE or sys.platform != "linux":
         pytest.skip("needs CMake, and /proc to find the library")
     folder = tmp_path_factory.mktemp("package")
-    mapped = (line.split(maxsplit=5)[-1] for line in Path("/proc/self/maps").read_text().splitlines())
-    libraries = next(Path(path).parent for path in mapped if path.endswith("/libtilewright.so"))
+    libraries = native.library().parent
     prefix = libraries.parent  # of a wheel
     if (libraries / "cmake_install.cmake").exists():
         prefix = folder / "prefix"
@@ -32,10 +31,8 @@ def user(tmp_path_factory):
 
 @pytest.mark.parametrize("target", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_it_compiles_calls_and_times(user, target):
-    nvrtc = {"TILEWRIGHT_NVRTC": gpu.nvrtc_info().path} if target == "cuda" else {}
-    result = subprocess.run([user, target], env=os.environ | nvrtc, capture_output=True, text=True)
-    assert result.stdout.splitlines() == [
+    assert native.run(user, target, cuda=target == "cuda").splitlines() == [
         "2 4 6",
         "scale: X must hold float32, not float16",
         "5 of 12 calls timed",  # after one to load it, five to estimate and one to warm up
-    ], result.stderr
+    ]
