@@ -72,6 +72,14 @@ bool may_hold(const Expr& condition, const ExprMap<Scalar>& thread) {
   return !value || value->integer != 0;
 }
 
+analysis::Effects effects_of_tile_operations(const Block& body) {
+  Block operations;
+  walk(body, [&](const Stmt& statement) {
+    if (statement->is<Distributed>()) operations.push_back(statement);
+  });
+  return analysis::effects_of(operations);
+}
+
 }  // namespace
 
 bool is_one_step(const Stmt& statement) {
@@ -95,6 +103,13 @@ Hazards::Hazards(const Block& body, const Lowering& lowering)
   walk(lowering.source->body, [&](const Stmt& statement) {
     if (const auto* allocation = statement->as<Allocate>()) left_to_program_.insert(allocation->buffer->storage);
   });
+  // In a tile operation, several threads may read an element that only the first then writes. The program cannot know.
+  const analysis::Effects shared_out = effects_of_tile_operations(body);
+  for (const analysis::Access& access : accesses_in(body)) {
+    const Storage& storage = access.element.storage();
+    const bool updated = shared_out.reads.contains(storage) && shared_out.writes.contains(storage);
+    if (is_global(access.element) && !updated) left_to_program_.insert(storage);
+  }
 }
 
 std::vector<Touch> Hazards::touches(const Stmt& statement, const Facts& facts, Threads threads, bool nested) const {
@@ -105,9 +120,7 @@ std::vector<Touch> Hazards::touches(const Stmt& statement, const Facts& facts, T
     const bool fills = bulk && bulk->barrier && storage == bulk->shared.storage();
     const bool by_engine = bulk && (is_global(access.element) || bulk->barrier) && !fills;
     if (storage->memory == Memory::Local || lowering_.read_only.contains(storage) || by_engine) return;
-    // Without implicit barriers, only the shared memory that lowering itself added is ordered.
-    const bool is_programs = storage->memory == Memory::Global || left_to_program_.contains(storage);
-    if (!lowering_.function->options.implicit_barriers && is_programs && !lowering_.overflow.contains(storage)) return;
+    if (left_to_program_.contains(storage) && !lowering_.overflow.contains(storage)) return;
     found.push_back({access, facts, statement.get(), threads, false, fills});
   };
   analysis::for_each_access(statement, add);

@@ -43,7 +43,7 @@ class Hazards {
   const Lowering& lowering_;
   analysis::Uniformity uniformity_;
   StorageMap<const SharedTile*> tiles_;
-  analysis::StorageSet left_to_program_;  // the tiles that it allocates and, without implicit barriers, orders itself
+  analysis::StorageSet left_to_program_;  // what it orders itself, when there are no implicit barriers
 };
 
 }  // namespace tilewright::gpu

@@ -303,8 +303,8 @@ class Inference {
   }
 
   Fragment free_choice(const LoopSite& site) const {
-    const Fragment fresh =
-        Fragment::coalesced(site.shape(), site.threads.count, inner_axis(site), vector_width(site), reduced_axis(site));
+    const Fragment fresh = dealt_in_order(site).value_or(Fragment::coalesced(
+        site.shape(), site.threads.count, inner_axis(site), vector_width(site), reduced_axis(site)));
     for (const Access& access : site.fragments) {
       const Fragment* layout = held(access.element, site.threads);
       if (!layout || needed_by(fresh, access.element, site) == *layout) continue;
@@ -313,6 +313,17 @@ class Inference {
       if (access.writes() || result->slots() <= 2 * fresh.slots()) return *result;
     }
     return fresh;
+  }
+
+  // A program that places its own barriers leaves them out where each thread reads back what it wrote. It counts on
+  // runs of elements going to the threads in row-major order, as they do in TileLang.
+  std::optional<Fragment> dealt_in_order(const LoopSite& site) const {
+    const auto in_shared = [](const Access& access) { return is_shared(access.element); };
+    if (lowering_.function->options.implicit_barriers ||
+        std::none_of(site.memory.begin(), site.memory.end(), in_shared))
+      return std::nullopt;
+    if (inner_axis(site) + 1 != std::ssize(site.loop().vars)) return std::nullopt;
+    return Fragment::coalesced({site.size()}, site.threads.count, 0, vector_width(site), 0).reshaped(site.shape());
   }
 
   int reduced_axis(const LoopSite& site) const {
