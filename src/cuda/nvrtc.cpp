@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "cuda/api.h"
+#include "cuda/printer/imports.h"
 #include "runtime/backend.h"
 #include "support/environment.h"
 #include "support/files.h"
@@ -92,7 +93,7 @@ runtime::Artifact run_nvrtc(const std::string& source, const std::vector<std::st
   const auto [status, log] = run_process(command, [] { runtime::check_interrupt(); });
   if (status != 0) throw TargetError(concat("NVRTC ended with the status ", status, log.empty() ? "" : ": ", log));
   std::string cubin = read_file(folder / "kernel.cubin").value_or("");
-  if (cubin.empty()) throw CompileError("NVRTC rejected the kernel:\n" + log);
+  if (cubin.empty()) throw CompileError(concat("NVRTC rejected the kernel:\n", log, advice_on(log)));
   return {std::move(cubin), log};
 }
 
@@ -154,6 +155,9 @@ runtime::Artifact compile(const std::string& source, gpu::Chip chip, const ir::O
   const auto build = [&] { return run_nvrtc(source, words); };
   if (source.find("#include") != std::string::npos || std::any_of(words.begin(), words.end(), includes_a_header)) {
     // The user's own code reads files that no key can cover.
+    const TemporaryFolder stand_ins;
+    write_stand_in_headers(stand_ins.path());
+    words.push_back("-I" + stand_ins.path());
     words.push_back("-I" + folder_of(info.path) + "../include");
     words.push_back("-I" + environment("CUDA_HOME").value_or("/usr/local/cuda") + "/include");
     return build();

@@ -58,3 +58,23 @@ def test_names_that_cuda_has_taken_still_compile():
                 größe[register] = T.exp(expf) + threadIdx[register]
 
     assert "STD_1[" in tilewright.compile(main, target="cuda").get_kernel_source()
+
+
+def test_a_header_may_include_those_of_tilelang_for_their_types(tmp_path):
+    (tmp_path / "halves.h").write_text(
+        "#include <cstdint>\n#include <tl_templates/cuda/common.h>\n"
+        "TL_DEVICE void widen(const fp8_e4_t* from, half_t* to) { *to = half_t(*from); }\n"
+        "TL_DEVICE std::uint32_t where(void* p) { return smem_ptr_to_uint(p); }\n"
+    )
+
+    def compile_call_of(name):
+        @T.prim_func
+        def program(X: T.Tensor(1, "float8_e4m3fn"), Y: T.Tensor(1, "float16")):
+            with T.Kernel(1, threads=1):
+                T.call_extern("handle", name, X.access_ptr("r"), Y.access_ptr("w"))
+
+        return tilewright.compile(program, target="cuda", compile_flags=["-include", str(tmp_path / "halves.h")])
+
+    assert "(__half*)" in compile_call_of("widen").get_kernel_source()
+    with pytest.raises(tilewright.CompileError, match=r"help: TileLang's C\+\+ templates"):
+        compile_call_of("tl::gemm_ss<64, 64>")

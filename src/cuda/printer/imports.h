@@ -20,4 +20,10 @@ class Imports {
   std::string text_;
 };
 
+// For the headers that such source includes and NVRTC lacks: TileLang's own, and a few of the C++ library's.
+void write_stand_in_headers(const std::string& folder);
+
+// A line of help if NVRTC's log shows that the source needs more of TileLang than that, and otherwise nothing.
+std::string_view advice_on(std::string_view log);
+
 }  // namespace tilewright::cuda
