@@ -139,6 +139,7 @@ void bind_scalars(nb::module_& m) {
   expose(m, "call", call);
   expose(m, "rounded", rounded);
   expose(m, "convert", convert);
+  expose(m, "round_stochastically", round_stochastically);
   expose(m, "reinterpret",
          [](Vector vector, Type element, int lanes) { return reinterpret(vector, element.element, lanes); });
   expose(m, "make_vector", [](Values lanes, Type element) { return make_vector(lanes, element.element); });
@@ -282,6 +283,12 @@ void bind_language(nb::module_& module) {
   nb::class_<ir::Function>(module, "Function", "A program in the tile IR.")
       .def("__str__", [](const ir::Function& self) { return ir::to_text(self); })
       .def_ro("name", &ir::Function::name)
+      .def_prop_ro("parameter_names",
+                   [](const ir::Function& self) {
+                     std::vector<std::string> names;
+                     for (const ir::Parameter& parameter : self.parameters) names.push_back(parameter.name);
+                     return to_python(names);
+                   })
       .def_prop_ro("outputs", [](const ir::Function& self) { return to_python(self.outputs); });
 
   nb::module_ m = module.def_submodule("language", "The builder, which holds the rules of the language.");

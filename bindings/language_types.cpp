@@ -157,6 +157,13 @@ const char* scope_name(const BufferObject& self) {
   return names[static_cast<int>(self.buffer->memory())];
 }
 
+// Only the offset matters, as a callee may read and write all of the buffer.
+Value access_ptr(const BufferObject& self, nb::handle, nb::handle, int, nb::handle offset, nb::handle) {
+  const Value start = address_of(self.buffer), steps = value_of(offset);
+  if (ir::is_constant(steps.expr, 0)) return start;
+  return address_of(make_tensor(start, {ir::product(self.buffer->shape)}, type_of(self.buffer)), steps);
+}
+
 // Arithmetic on a whole tile gets the message that says what to do instead.
 void refuse_arithmetic(nb::handle type) {
   const nb::object refusal =
@@ -179,6 +186,8 @@ void bind_tiles(nb::module_& module) {
           .def("__eq__", is_same_buffer, nb::arg().none())
           .def("__hash__", [](const BufferObject& self) { return std::hash<ir::Buffer>()(self.buffer); })
           .def("scope", scope_name)
+          .def("access_ptr", access_ptr, nb::arg("access_mask"), nb::arg("ptr_type") = "handle",
+               nb::arg("content_lanes") = 1, nb::arg("offset") = 0, nb::arg("extent").none() = nb::none())
           .def_prop_ro("name", [](const BufferObject& self) { return self.buffer->name; })
           .def_prop_ro("dtype", [](const BufferObject& self) { return to_python(type_of(self.buffer)); })
           .def_prop_ro("shape", [](const BufferObject& self) { return nb::tuple(to_python(self.buffer->shape)); })

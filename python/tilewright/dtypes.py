@@ -95,6 +95,11 @@ class dtype(str):
         return getattr(torch, _TORCH_NAMES.get(self, self))
 
 
+def torch_type(value: object) -> Any:
+    """The PyTorch dtype for any spelling of a dtype."""
+    return dtype(value).as_torch()
+
+
 class _TorchNames:
     def __getitem__(self, torch_dtype: object) -> str:
         return dtype(torch_dtype)

@@ -1,5 +1,6 @@
 #include "driver/variant.h"
 
+#include "analysis/cache_hints.h"
 #include "analysis/roles.h"
 #include "ascend/backend.h"
 #include "ascend/portable.h"
@@ -67,10 +68,11 @@ std::unique_ptr<runtime::Executable> build(const ir::Function& function, const T
   }
   const gpu::Chip chip = chip_of(target, variant);
   if (variant.kind == Kind::Cuda) return cuda::build(lower(function, chip, variant), {variant.architecture});
-  if (variant.kind == Kind::Cpu && !cpu::needs_simulator(analysis::join_barriers_of_roles(function))) {
-    return cpu::build(with_aliases(function, variant.overlapping), assumptions_of(variant));
+  const ir::Function on_host = analysis::without_cache_hints(function);
+  if (variant.kind == Kind::Cpu && !cpu::needs_simulator(analysis::join_barriers_of_roles(on_host))) {
+    return cpu::build(with_aliases(on_host, variant.overlapping), assumptions_of(variant));
   }
-  return sim::build(lower(function, chip, variant));
+  return sim::build(lower(on_host, chip, variant));
 }
 
 }  // namespace tilewright::driver

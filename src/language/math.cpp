@@ -1,6 +1,8 @@
 #include "language/math.h"
 
+#include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "language/builder.h"
 #include "support/numbers.h"
@@ -12,13 +14,6 @@ using ir::Op;
 
 Value like(const Value& model, double number) { return convert(number, model.type); }
 Value as_float(const Value& value) { return is_float(value.type.element) ? value : convert(value, DType::Float32); }
-
-Value sigmoid(const Values& x) {
-  const Value given = as_float(x[0]);
-  const Value wide = bits(given.type.element) < 32 ? convert(given, {DType::Float32, given.type.lanes}) : given;
-  const Value decay = compute(Op::Exp, {compute(Op::Neg, {wide})});
-  return convert(compute(Op::Div, {1, compute(Op::Add, {1, decay})}), given.type);
-}
 
 Value ceildiv(const Values& x) {
   if (ir::as_integer(x[1].expr).value_or(1) < 0)
@@ -62,13 +57,84 @@ Value power(const Values& x) {
   return product;
 }
 
+// Narrow floats compute as float32 does, and are rounded once.
+template <Value (*function)(const Values&)>
+Value in_full_precision(const Values& given) {
+  const Type type = as_float(convert(given[0], common_type(given[0], given.back()))).type;
+  Values wide;
+  for (const Value& operand : given)
+    wide.push_back(convert(operand, bits(type.element) < 32 ? Type(DType::Float32, type.lanes) : type));
+  return convert(function(wide), type);
+}
+
+Value add(const Value& a, const Value& b) { return compute(Op::Add, {a, b}); }
+Value multiply(const Value& a, const Value& b) { return compute(Op::Mul, {a, b}); }
+Value divide(const Value& a, const Value& b) { return compute(Op::Div, {a, b}); }
+Value root(const Value& a) { return compute(Op::Sqrt, {a}); }
+
+Value sigmoid(const Values& x) { return divide(1, add(1, compute(Op::Exp, {compute(Op::Neg, x)}))); }
+
+// asinh and acosh are log(2x) to the last digit well before their formulas overflow.
+Value unless_huge(const Value& x, const Value& usual) {
+  return select(compute(Op::Lt, {1e9, x}), add(compute(Op::Log, {x}), std::numbers::ln2), usual);
+}
+
+Value inverse_sinh(const Values& x) {
+  const Value size = compute(Op::Abs, x), square = multiply(size, size);
+  const Value usual = compute(Op::Log1p, {add(size, divide(square, add(1, root(add(1, square)))))});
+  return compute(Op::Copysign, {unless_huge(size, usual), x[0]});
+}
+
+Value inverse_cosh(const Values& x) {
+  const Value excess = add(x[0], -1);
+  return unless_huge(x[0], compute(Op::Log1p, {add(excess, multiply(root(excess), root(add(x[0], 1))))}));
+}
+
+Value inverse_tanh(const Values& x) {
+  const Value size = compute(Op::Abs, x);
+  const Value twice = compute(Op::Log1p, {divide(add(size, size), compute(Op::Sub, {1, size}))});
+  return compute(Op::Copysign, {multiply(twice, 0.5), x[0]});
+}
+
+// Squares only the ratio of the sides, which cannot overflow. Their sum is right where one is zero or a NaN.
+Value hypotenuse(const Values& x) {
+  const Value a = compute(Op::Abs, {x[0]}), b = compute(Op::Abs, {x[1]});
+  const Value longer = compute(Op::Max, {a, b}), ratio = divide(compute(Op::Min, {a, b}), longer);
+  const Value usual = multiply(longer, root(compute(Op::Fma, {ratio, ratio, 1})));
+  const Value has_area = compute(Op::And, {compute(Op::Lt, {0, a}), compute(Op::Lt, {0, b})});
+  return select(compute(Op::IsInf, {longer}), longer, select(has_area, usual, add(a, b)));
+}
+
+// It takes three float64 powers of two to reach from any float64 to any other.
+Value scale_by_power_of_two(const Values& x) {
+  const auto power = [](const Value& exponent) {
+    return reinterpret(compute(Op::Shl, {convert(add(exponent, 1023), DType::Int64), 52}), DType::Float64);
+  };
+  const Value exponent = convert(call("clamp", {x[1], -3000, 3000}), DType::Int32);
+  const Value third = compute(Op::TruncDiv, {exponent, 3}), rest = compute(Op::Sub, {exponent, add(third, third)});
+  return convert(multiply(multiply(multiply(x[0], power(third)), power(third)), power(rest)), as_float(x[0]).type);
+}
+
+Value next_after(const Values& x) {
+  const Value from = as_float(x[0]), to = convert(x[1], from.type);
+  const DType word = unsigned_type(bits(from.type.element));
+  const auto moved = [&](const Value& start, int steps) {
+    return reinterpret(add(reinterpret(start, word), convert(steps, word)), from.type);
+  };
+  const Value outward = compute(Op::Eq, {compute(Op::Lt, {from, to}), compute(Op::Lt, {0, from})});
+  const Value next =
+      select(from, select(outward, moved(from, 1), moved(from, -1)), moved(compute(Op::Copysign, {from, to}), 1));
+  const Value differ = compute(Op::Or, {compute(Op::Lt, {from, to}), compute(Op::Lt, {to, from})});
+  return select(differ, next, select(compute(Op::IsNan, {from}), from, to));
+}
+
 struct Function {
   std::string_view name;
   size_t arity;
   Value (*make)(const Values&);
 };
 constexpr Function functions[] = {
-    {"sigmoid", 1, sigmoid},
+    {"sigmoid", 1, in_full_precision<sigmoid>},
     {"clamp", 3, [](const Values& x) { return compute(Op::Min, {compute(Op::Max, {x[0], x[1]}), x[2]}); }},
     {"ceildiv", 2, ceildiv},
     {"align_up", 2, [](const Values& x) { return compute(Op::Mul, {ceildiv(x), x[1]}); }},
@@ -77,6 +143,12 @@ constexpr Function functions[] = {
     {"ffs", 1, first_set_bit},
     {"round_away", 1, round_away},
     {"pow", 2, power},
+    {"asinh", 1, in_full_precision<inverse_sinh>},
+    {"acosh", 1, in_full_precision<inverse_cosh>},
+    {"atanh", 1, in_full_precision<inverse_tanh>},
+    {"hypot", 2, in_full_precision<hypotenuse>},
+    {"ldexp", 2, scale_by_power_of_two},
+    {"nextafter", 2, next_after},
 };
 
 DType unpacked(Type type, std::string_view function) {
@@ -116,6 +188,24 @@ Value rounded(std::string_view operation, std::string_view rounding, const Value
   for (const Value& argument : arguments) converted.push_back(convert(argument, x.type));
   const std::string name = operation == "fma" ? (wide ? "fma" : "fmaf") : concat(wide ? "d" : "f", operation);
   return call_extern(x.type, concat("__", name, "_", rounding), converted, true);
+}
+
+Value round_stochastically(const Value& value, Type type, const Value& random_bits) {
+  const DType narrow = unpacked(type, "stochastic rounding");
+  if (!is_float(narrow) || bits(narrow) > 16 || narrow == DType::Float8E8M0)
+    refuse("stochastic rounding goes to a signed float of 16 bits or fewer, not ", type);
+  const double step = decode_float(encode_float(1, narrow) + 1, narrow) - 1;  // from 1 to the next number
+  const int dropped = (1 << (23 + std::ilogb(step))) - 1;
+  const double least_normal = decode_float(1, narrow) / step;
+
+  // Subnormal numbers lie as far apart as the least normal ones, so they are rounded among those.
+  const Value x = convert(value, DType::Float32);
+  const Value size = compute(Op::Min, {compute(Op::Abs, {x}), largest_finite(narrow)});
+  const Value lift = select(compute(Op::Lt, {size, least_normal}), least_normal, 0.0);
+  const Value noise = compute(Op::BitAnd, {convert(random_bits, DType::UInt32), dropped});
+  const Value kept = compute(Op::BitAnd, {add(reinterpret(add(size, lift), DType::UInt32), noise), ~dropped});
+  const Value result = compute(Op::Copysign, {compute(Op::Sub, {reinterpret(kept, DType::Float32), lift}), x});
+  return convert(select(compute(Op::IsNan, {x}), x, result), type);
 }
 
 Value infinity(Type type) {

@@ -5,12 +5,15 @@
 
 namespace tilewright::language {
 
-// An operation of the IR's table, or "sigmoid", "clamp", "ceildiv", "align_up", "isfinite", "ffs" or "round_away".
+// An operation of the IR's table, or one that math.cpp makes of those, such as "sigmoid", "ceildiv" or "hypot".
 Value call(std::string_view function, const Values& arguments);
 
 // An IEEE operation ("add", "sub", "mul", "div", "fma", "rcp" or "sqrt") that is never fused with another. `rounding`
 // is "rn", "rz", "ru" or "rd".
 Value rounded(std::string_view operation, std::string_view rounding, const Values& arguments);
+
+// Goes to one of the two neighbours in a narrow float type, the nearer with the greater chance. It saturates.
+Value round_stochastically(const Value& value, Type type, const Value& random_bits);
 
 Value infinity(Type type);
 Value max_value(Type type);  // finite

@@ -44,3 +44,12 @@ def test_queries_follow_the_simulated_chip(monkeypatch):
     assert hardware.get_max_dynamic_shared_size_bytes() == 163 * 1024
     target = hardware.determine_target(return_object=True)
     assert (target.kind.name, target.attrs["arch"]) == ("cuda", "sm_80")
+
+
+def test_libraries_may_patch_the_internals_of_tilelang():
+    from tilewright.jit.adapter.base import BaseKernelAdapter
+
+    BaseKernelAdapter._legalize = lambda self, original=BaseKernelAdapter._legalize: original(self)
+    assert not hasattr(tilewright.carver, "_repr_html_")
+    with pytest.raises(NotImplementedError, match="launches itself"):
+        BaseKernelAdapter()

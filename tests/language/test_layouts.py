@@ -70,3 +70,7 @@ def test_repeating_and_expanding_the_layout_of_a_tensor(target):
 
     x = np.arange(120, dtype=np.int32).reshape(5, 2, 12)
     assert_array_equal(program(x).ravel(), x.transpose(0, 2, 1).ravel())
+
+
+def test_a_fragment_says_which_thread_holds_an_element():
+    assert tw.layout.make_gemm_fragment_8x8().map_forward_thread([3, 5]) == [14]

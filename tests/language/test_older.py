@@ -40,7 +40,7 @@ def test_pointers_from_flat_offsets(target):
             S = T.alloc_shared((4, 32), "float16")
             for i, j in T.Parallel(4, 4):
                 to = T.tvm_access_ptr(T.type_annotation("float16"), S.data, i * 32 + j * 8, 8, 2)
-                source = T.tvm_access_ptr(T.type_annotation("float16"), X.data, i * 24 + j * 8, 8, 1)
+                source = X.access_ptr("r", offset=i * 24 + j * 8)
                 T.ptx_cp_async(to, source, 8, predicate=j < 3)
             T.ptx_commit_group()
             T.ptx_wait_group(0)
@@ -66,3 +66,28 @@ def test_helpers_that_build_scalars_with_tvm(target):
         return Y
 
     assert_array_equal(program(np.uint8([0x21, 0xF7])), [1, 2, 7, 15])
+
+
+def test_statements_and_operators_as_functions(target):
+    from tilewright.language.kernel import KernelLaunchFrame
+    from tilewright.tvm import tirx
+
+    def write(Y, t, value):  # a plain helper
+        T.buffer_store(Y, value, [t, KernelLaunchFrame.Current().get_thread_extents()[0] - 8])
+
+    @tw.jit(target=target)
+    def program(Y: T.Tensor((8, 1), "int32")):
+        with T.Kernel(1, threads=8):
+            t = T.get_thread_binding()
+            for i in range(5):
+                with T.If(tirx.any(T.EQ(i, 0), tirx.all(T.GT(t, 5), T.GE(i, 1), T.NE(i, 3)))), T.Then():
+                    T.continue_loop()
+                write(Y, t, 100 * i + 10 * T.Div(t - 4, 3) + T.Mod(t - 4, 3))
+                T.break_loop()
+
+    y = np.zeros((8, 1), np.int32)
+    program(y)
+    assert y[:, 0].tolist() == [89, 90, 98, 99, 100, 101, 302, 310]
+    assert [parameter.name for parameter in program.get_tir().params] == ["Y"]
+    assert isinstance(T.IntImm("int8", 3), tirx.IntImm)
+    assert not isinstance(T.FloatImm("float32", 3), tirx.IntImm)

@@ -93,6 +93,14 @@ class Buffer:
     @property
     def data(self) -> Expr: ...
     def scope(self) -> str: ...
+    def access_ptr(
+        self,
+        access_mask: str | int,
+        ptr_type: str = "handle",
+        content_lanes: int = 1,
+        offset: int | Expr = 0,
+        extent: int | Expr | None = None,
+    ) -> Expr: ...
     @overload
     def __getitem__(self, key: int | Expr | tuple[int | Expr, ...], /) -> Expr: ...  # type: ignore[overload-overlap]
     @overload
@@ -154,6 +162,7 @@ pin: Callable[..., Expr]
 refer_to: Callable[..., Expr]
 rng_bits: Callable[..., Expr]
 rng_real: Callable[..., Expr]
+round_stochastically: Callable[..., Expr]
 rounded: Callable[..., Expr]
 select: Callable[..., Expr]
 shuffle: Callable[..., Expr]

@@ -21,26 +21,30 @@ Configs = Iterable[Mapping[str, Any]] | Callable[..., Iterable[Mapping[str, Any]
 
 def autotune(
     *, configs: Configs, do_not_specialize: Sequence[str] | None = None, **options: Any
-) -> Callable[[JITImpl], TunedFunction]:
+) -> Callable[[JITImpl], AutoTuneImpl]:
     """Tunes the `@jit` function below it over `configs`. docs/measuring.md lists the options."""
     return functools.partial(
-        TunedFunction, configs=configs, options=Options(**options), do_not_specialize=do_not_specialize or ()
+        AutoTuneImpl, configs=configs, options=Options(**options), do_not_specialize=do_not_specialize or ()
     )
 
 
-class TunedFunction:
+@dataclasses.dataclass(eq=False)
+class AutoTuneImpl:
     """Called like the `@jit` function, but without the tuned arguments."""
 
-    def __init__(self, jit: JITImpl, configs: Configs, options: Options, do_not_specialize: Sequence[str]) -> None:
-        if not isinstance(jit, JITImpl):
+    jit_impl: JITImpl
+    configs: Configs
+    options: Options
+    do_not_specialize: Sequence[str]
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.jit_impl, JITImpl):
             raise TypeError("@autotune must stand above @tilewright.jit")
-        self.jit_impl = jit
-        self._configs = configs if callable(configs) else list(configs)
-        self._options = options
-        self._unspecialized = do_not_specialize
+        if not callable(self.configs):
+            self.configs = list(self.configs)
         self._results: dict[Hashable, AutotuneResult | None] = {}  # None where the caller chose
         self._kernels: dict[Hashable, JITKernel] = {}
-        functools.update_wrapper(self, jit.func, updated=())
+        functools.update_wrapper(self, self.jit_impl.func, updated=())
 
     @functools.cached_property
     def _shortcuts(self) -> Shortcuts:
@@ -82,7 +86,7 @@ class TunedFunction:
         return self._kernels[kernel_key], chosen
 
     def _key_of(self, name: str, value: Any) -> Hashable:
-        if name in self._unspecialized:
+        if name in self.do_not_specialize:
             return None
         if name not in self.jit_impl.run_time_names:
             return key_of(value)
@@ -90,7 +94,7 @@ class TunedFunction:
 
     def _tune(self, args: tuple[Any, ...], kwargs: dict[str, Any], given: dict[str, Any]) -> AutotuneResult | None:
         jit = self.jit_impl
-        configs = list(self._configs(*args, **kwargs) if callable(self._configs) else self._configs)
+        configs = list(self.configs(*args, **kwargs) if callable(self.configs) else self.configs)
         if not _tuned_names(configs, jit.func).isdisjoint(given):
             return None
         names = jit.run_time_names
@@ -98,7 +102,7 @@ class TunedFunction:
         values = {**defaults, **given}
         arguments = [values[name] for name in names] if names and values.keys() >= set(names) else None
         trace = functools.partial(jit.get_tir, *args, **kwargs)
-        return Search(jit.func.__name__, configs, trace, jit.options(), self._options, arguments).run()
+        return Search(jit.func.__name__, configs, trace, jit.options(), self.options, arguments).run()
 
 
 class AutoTuner:

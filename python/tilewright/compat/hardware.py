@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 from dataclasses import dataclass
 from typing import Any
 
@@ -71,6 +72,10 @@ def parse_compute_version(compute_version: str) -> tuple[int, int]:
     if not match:
         raise ValueError(f"a compute version looks like '9.0', not {compute_version!r}")
     return int(match[1]), int(match[2])
+
+
+def get_cplus_compiler() -> str | None:
+    return os.environ.get("CXX") or shutil.which("c++")
 
 
 class Target(str):

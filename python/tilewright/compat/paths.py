@@ -12,9 +12,20 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 # Helpers that unpack quantised weights build their expressions with these.
-_TVM_SCALARS = ["language.older.const"] + [
-    f"language.{name}"
-    for name in ["Cast", "FloatImm", "IntImm", "Max", "Min", "PrimExpr", "Select", "Var", "if_then_else", "reinterpret"]
+_ALSO_IN_TVM = """
+    Add And Cast Div EQ FloatImm FloorDiv FloorMod GE GT IntImm LE LT Max Min Mod Mul NE Not Or PrimExpr Select Sub Var
+    call_extern floordiv floormod if_then_else max min reinterpret truncdiv truncmod
+"""
+_TVM_SCALARS = [
+    *(f"language.older.{name}" for name in ["all_true as all", "any_true as any", "const"]),
+    *(f"language.{name}" for name in _ALSO_IN_TVM.split()),
+]
+_FP8_TYPES = ["compat.hardware.determine_fp8_type", "compat.hardware.determine_torch_fp8_type"]
+_TENSOR_TOOLS = [
+    "dtypes.torch_type as map_torch_type",
+    "profiler.TensorSupplyType",
+    "profiler.get_tensor_supply",
+    "testing.torch_assert_close",
 ]
 
 # A path, and the module of ours that it is, or the names that it holds.
@@ -37,6 +48,7 @@ PATHS: dict[str, str | list[str]] = {
         "compat.hardware.get_max_dynamic_shared_size_bytes",
         "compat.hardware.get_num_sms",
     ],
+    "contrib.cc": ["compat.hardware.get_cplus_compiler"],
     "contrib.nvcc": ["compat.hardware.get_target_compute_version", "compat.hardware.parse_compute_version"],
     "cpu.language": "language",
     "cuda.intrinsics": ["layout.make_swizzled_layout as make_mma_swizzle_layout"],
@@ -44,19 +56,22 @@ PATHS: dict[str, str | list[str]] = {
     "cuda.language": "language",
     "engine.param": ["kernel.KernelParam"],
     "intrinsics": ["layout.make_swizzled_layout as make_mma_swizzle_layout"],
+    "jit.kernel": ["kernel.JITKernel"],
     "language.common": "language",
     "language.dtypes": "dtypes",
-    "language.fp8": ["compat.hardware.determine_fp8_type", "compat.hardware.determine_torch_fp8_type"],
+    "language.fp8": _FP8_TYPES,
+    "language.kernel": ["language.Kernel", "language.older.KernelLaunchFrame"],
+    "primitives.gemm.base": ["language.GemmWarpPolicy"],
     "profiler.bench": "profiler",
     "tileop.base": ["language.GemmWarpPolicy"],
     "tvm": ["dtypes.dtype as DataType"],
     "tvm.ir": ["language.PrimExpr"],
     "tvm.tir": _TVM_SCALARS,
     "tvm.tirx": _TVM_SCALARS,
-    "utils": ["compat.hardware.determine_target", "profiler.TensorSupplyType", "testing.torch_assert_close"],
+    "utils": [*_FP8_TYPES, *_TENSOR_TOOLS, "compat.hardware.determine_target"],
     "utils.device": ["compat.hardware.get_current_device"],
     "utils.target": ["compat.hardware.determine_target"],
-    "utils.tensor": ["profiler.TensorSupplyType", "profiler.get_tensor_supply", "testing.torch_assert_close"],
+    "utils.tensor": _TENSOR_TOOLS,
 }
 
 _NO_TVM = "tilewright is not built on TVM; to see a program at each stage, set TILEWRIGHT_DUMP_IR=1"
@@ -68,13 +83,15 @@ REFUSED = {
     "cuda": "use T.gemm, which chooses the tensor-core instructions and their layouts",
     "engine": _NO_TVM,
     "intrinsics": "use T.gemm, which chooses the tensor-core instructions and their layouts",
+    "jit.adapter": "a JITKernel launches itself; call it",
     "lower": _NO_TVM,
-    "metal": "the targets are cuda, cpu and sim",
+    "metal": "the targets are cuda, cpu, sim and ascend",
     "quantize": "TileLang 0.1.15 has removed it too; unpack with shifts, masks and T.reinterpret",
     "register_cuda_postproc": "generated code cannot be edited; T.import_source adds functions to it",
-    "rocm": "the targets are cuda, cpu and sim",
+    "rocm": "the targets are cuda, cpu, sim and ascend",
     "tools": "kernel.explain() shows the layouts and instructions that were chosen",
     "tvm": _NO_TVM,
+    "utils.sparse": "there are no 2:4 sparse products; expand the operand and use T.gemm",
 }
 
 
@@ -116,7 +133,13 @@ class _Path(ModuleType):
 
 
 def _refusal(path: str) -> str | None:
-    return REFUSED.get(path.partition(".")[0])
+    return next((reason for refused, reason in REFUSED.items() if f"{path}.".startswith(f"{refused}.")), None)
+
+
+def _is_probe(path: str) -> bool:
+    """Tools probe modules for private names. Those of a class are read by libraries that patch it, to no effect."""
+    *_, owner, name = ["", *path.split(".")]
+    return name.startswith("_") and not owner[:1].isupper()
 
 
 class Substitute(Loader):
@@ -137,7 +160,7 @@ class _Finder(MetaPathFinder, Loader):
         if isinstance(same := PATHS.get(inner), str):
             return ModuleSpec(name, Substitute(f"tilewright.{same}"))
         is_listed = any(f"{listed}.".startswith(f"{inner}.") for listed in PATHS)
-        is_refused = _refusal(inner) and not inner.rpartition(".")[2].startswith("_")  # tools probe for private names
+        is_refused = _refusal(inner) and not _is_probe(inner)
         return ModuleSpec(name, self, is_package=True) if is_listed or is_refused else None
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:

@@ -22,7 +22,7 @@ from tilewright.language.vectors import *
 
 PrimExpr = Expr
 
-bool = dtype("bool")
+bool = boolean = dtype("bool")
 int4, int8, int16, int32, int64 = map(dtype, ["int4", "int8", "int16", "int32", "int64"])
 uint8, uint16, uint32, uint64 = map(dtype, ["uint8", "uint16", "uint32", "uint64"])
 bfloat16, float16, float32, float64 = map(dtype, ["bfloat16", "float16", "float32", "float64"])

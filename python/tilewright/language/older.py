@@ -2,30 +2,100 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from tilewright._core import language as core
-from tilewright._core.language import Expr
+from tilewright._core.language import Buffer, Expr
 from tilewright.dtypes import dtype as DType
-from tilewright.language import scalars
+from tilewright.language import control, scalars
 from tilewright.language.parameters import current_trace
 from tilewright.language.scalars import Function, Int, Number
-from tilewright.language.threads import shfl_down, shfl_sync, shfl_up, sync_grid, sync_threads, sync_warp
+from tilewright.language.threads import activemask, shfl_down, shfl_sync, shfl_up, sync_grid, sync_threads, sync_warp
 from tilewright.language.tiles import gemm
+from tilewright.language.vectors import Broadcast, Ramp
 
 __all__ = [
-    "Add", "Else", "FloatImm", "FloorDiv", "FloorMod", "If", "IntImm", "Max", "Min", "Mul", "Sub", "Then", "While",
-    "attr", "comm_reducer", "gemm_v1", "gemm_v2", "tvm_access_ptr", "tvm_storage_sync", "tvm_thread_allreduce",
-    "tvm_warp_shuffle", "tvm_warp_shuffle_down", "tvm_warp_shuffle_up", "type_annotation",
+    "EQ", "GE", "GT", "LE", "LT", "NE", "Add", "DataType", "Div", "Else", "FloatImm", "FloorDiv", "FloorMod", "If",
+    "IntImm", "Max", "Min", "Mod", "Mul", "Sub", "Then", "While", "attr", "break_loop", "broadcast", "buffer_store",
+    "comm_reducer", "continue_loop", "gemm_v1", "gemm_v2", "isnullptr", "ramp", "tvm_access_ptr", "tvm_storage_sync",
+    "tvm_thread_allreduce", "tvm_warp_activemask", "tvm_warp_shuffle", "tvm_warp_shuffle_down", "tvm_warp_shuffle_up",
+    "type_annotation",
 ]  # fmt: skip
 
 Add, Sub, Mul, Max, Min, FloorDiv, FloorMod = map(Function, ["add", "sub", "mul", "max", "min", "floordiv", "floormod"])
-IntImm = FloatImm = scalars.Cast
+EQ, NE, LT, LE, Mod = map(Function, ["eq", "ne", "lt", "le", "truncmod"])
 gemm_v1 = gemm_v2 = gemm
-type_annotation = DType
+DataType = type_annotation = DType
+break_loop, broadcast, ramp = control.loop_break, Broadcast, Ramp
+
+
+def GT(a: Number, b: Number) -> Expr:
+    return LT(b, a)
+
+
+def GE(a: Number, b: Number) -> Expr:
+    return LE(b, a)
+
+
+def Div(a: Number, b: Number) -> Expr:
+    """As in C."""
+    return core.call("div" if "float" in Add(a, b).dtype else "truncdiv", [a, b])
+
+
+class _Constant(type):
+    def __call__(cls, dtype: Any, value: Number) -> Expr:
+        return scalars.cast(value, dtype)
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, Expr) and instance.is_constant and ("float" in instance.dtype) == (cls is FloatImm)
+
+
+class IntImm(metaclass=_Constant):
+    """`IntImm(dtype, value)` is an integer constant."""
+
+
+class FloatImm(metaclass=_Constant):
+    """`FloatImm(dtype, value)` is a float constant."""
+
+
+class KernelLaunchFrame:
+    @staticmethod
+    def Current() -> Any:
+        """What answers `get_thread_extents` and its kin for the kernel that is being traced."""
+        return control
+
+
+def all_true(*conditions: Number) -> Number:
+    """`tvm.tirx.all`."""
+    return functools.reduce(scalars.And, conditions)
+
+
+def any_true(*conditions: Number) -> Number:
+    """`tvm.tirx.any`."""
+    return functools.reduce(scalars.Or, conditions)
+
+
+def buffer_store(buffer: Buffer, value: Any, indices: Sequence[Int] | Int) -> None:
+    """`buffer[indices] = value`."""
+    buffer[tuple(indices) if isinstance(indices, Sequence) else indices] = value
+
+
+def continue_loop() -> None:
+    """`continue`, in a kernel loop."""
+    if core.jump(core.Jump.Continue):
+        core.refuse("T.continue_loop cannot act on a loop over Python values\nhelp: use `continue`")
+
+
+def isnullptr(address: Expr) -> Expr:
+    return address == 0
+
+
+def tvm_warp_activemask() -> Expr:
+    return activemask().astype("uint32")
 
 
 def const(value: Number, dtype: Any = None) -> Number:

@@ -11,16 +11,16 @@ from tilewright._core.language import Buffer, Expr, Region
 from tilewright.dtypes import dtype as DType
 
 __all__ = [
-    "And", "Cast", "Not", "Or", "Select", "__cos", "__exp", "__exp10", "__ffs",  "__log", "__log2", "__log10",
-    "__sin", "__tan", "abs",  "acos",  "align_up", "asin", "atan", "atan2", "bitwise_and",
+    "And", "Cast", "Not", "Or", "Select", "__cos", "__exp", "__exp10", "__ffs", "__log", "__log2", "__log10", "__sin",
+    "__tan", "abs", "acos", "acosh", "align_up", "asin", "asinh", "atan", "atan2", "atanh", "bitwise_and",
     "bitwise_not", "bitwise_or", "bitwise_xor", "call_extern", "call_pure_extern", "cast", "cdiv", "ceil", "ceildiv",
-    "clamp", "clz", "copysign", "cos", "cosh", "erf", "evaluate", "exp", "exp2", "exp10", "expm1",
-    "fabs", "fast_rcp", "floor", "floordiv", "floormod", "fma",  "fmod", "fmul", "ieee_add", "ieee_fdiv",
-    "ieee_fmaf", "ieee_frcp", "ieee_frsqrt", "ieee_fsqrt", "ieee_mul", "ieee_sub", "if_then_else", "import_source",
-    "index_to_coordinates", "infinity", "isfinite", "isinf", "isnan", "likely", "log", "log1p", "log2", "log10",
-    "max",  "max_value", "meta_var", "min",  "min_value",  "nearbyint", "popcount", "pow",
-    "reinterpret", "rng_init", "rng_rand", "rng_rand_float", "round", "rsqrt", "shift_left", "shift_right",
-    "sigmoid", "sin", "sinh", "sqrt",  "tan", "tanh", "trunc", "truncdiv", "truncmod",
+    "clamp", "clz", "copysign", "cos", "cosh", "erf", "evaluate", "exp", "exp2", "exp10", "expm1", "fabs", "fast_rcp",
+    "floor", "floordiv", "floormod", "fma", "fmod", "fmul", "hypot", "ieee_add", "ieee_fdiv", "ieee_fmaf", "ieee_frcp",
+    "ieee_frsqrt", "ieee_fsqrt", "ieee_mul", "ieee_sub", "if_then_else", "import_source", "index_to_coordinates",
+    "infinity", "isfinite", "isinf", "isnan", "ldexp", "likely", "log", "log1p", "log2", "log10", "max", "max_value",
+    "meta_var", "min", "min_value", "nearbyint", "nextafter", "popcount", "pow", "reinterpret", "rng_init", "rng_rand",
+    "rng_rand_float", "round", "rsqrt", "shift_left", "shift_right", "sigmoid", "sin", "sinh", "sqrt", "tan", "tanh",
+    "trunc", "truncdiv", "truncmod",
 ]  # fmt: skip
 
 Int: TypeAlias = "int | Expr"
@@ -41,10 +41,15 @@ def construct(dtype: DType, values: Sequence[Number]) -> Any:
 
 
 def cast(value: Number, dtype: Any, round: str = "", sat: bool = True, rbits: Int | None = None) -> Expr:
-    """Converts. Floats narrow to the nearest even, truncate into integers, and saturate into fp8 and fp4."""
-    if round not in ("", "rn") or not sat or rbits is not None:
-        core.refuse("T.cast always rounds to nearest and saturates\nhelp: leave out round, sat and rbits")
-    return core.convert(value, dtype)
+    """Converts. Floats narrow to the nearest even, truncate into integers, and saturate into fp8 and fp4.
+
+    With `round="rs"`, the 32 random bits `rbits` choose between a narrow float's two neighbours.
+    """
+    if round not in ("", "rn", "rs") or not sat:
+        core.refuse("T.cast always saturates, and rounds to nearest or stochastically\nhelp: leave out round and sat")
+    if (round == "rs") != (rbits is not None):
+        core.refuse('round="rs" and rbits, its random bits, go together')
+    return core.convert(value, dtype) if rbits is None else core.round_stochastically(value, dtype, rbits)
 
 
 def Cast(dtype: Any, value: Number) -> Expr:
@@ -93,7 +98,8 @@ fmul, fmod, pow, copysign, sigmoid = map(Function, ["fmul", "fmod", "pow", "copy
 exp, exp2, exp10, expm1, sqrt, rsqrt = map(Function, ["exp", "exp2", "exp10", "expm1", "sqrt", "rsqrt"])
 log, log2, log10, log1p, erf = map(Function, ["log", "log2", "log10", "log1p", "erf"])
 sin, cos, tan, asin, acos, atan, atan2 = map(Function, ["sin", "cos", "tan", "asin", "acos", "atan", "atan2"])
-sinh, cosh, tanh = map(Function, ["sinh", "cosh", "tanh"])
+sinh, cosh, tanh, asinh, acosh, atanh = map(Function, ["sinh", "cosh", "tanh", "asinh", "acosh", "atanh"])
+hypot, ldexp, nextafter = map(Function, ["hypot", "ldexp", "nextafter"])
 floor, ceil, trunc, nearbyint = map(Function, ["floor", "ceil", "trunc", "round"])
 isnan, isinf, isfinite = map(Function, ["isnan", "isinf", "isfinite"])
 floordiv, floormod, truncdiv, truncmod = map(Function, ["floordiv", "floormod", "truncdiv", "truncmod"])

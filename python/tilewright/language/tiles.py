@@ -153,11 +153,17 @@ class _Reduction:
 reduce_sum = _Reduction("sum")
 reduce_max = _Reduction("max")
 reduce_min = _Reduction("min")
-reduce_abssum = _Reduction("abssum")
 reduce_absmax = _Reduction("absmax")
 reduce_bitand = _Reduction("bitand")
 reduce_bitor = _Reduction("bitor")
 reduce_bitxor = _Reduction("bitxor")
+
+
+def reduce_abssum(
+    buffer: Tile, out: Tile, dim: int = -1, batch: int = 1, annotations: Hints = None, *, clear: bool = True
+) -> None:
+    """`T.reduce` with `reduce_type="abssum"`."""
+    reduce(buffer, out, "abssum", dim, clear, batch)
 
 
 def cumsum(src: Tile, dst: Tile | None = None, dim: int = 0, reverse: bool = False, annotations: Hints = None) -> None:

@@ -12,7 +12,7 @@ from types import CellType, FunctionType
 from typing import Any
 
 from tilewright._core import language as core
-from tilewright._core.language import Buffer
+from tilewright._core.language import Buffer, Expr
 from tilewright.dtypes import dtype
 from tilewright.language.parameters import Trace, declare, tracing
 from tilewright.tracer.frame import Frame, Thunk, is_run_time
@@ -30,6 +30,11 @@ class PrimFunc:
         self.name: str = ir.name
         self.pass_configs = pass_configs
         self.compile_flags = compile_flags
+
+    @property
+    def params(self) -> list[Expr]:
+        """A symbol with the `name` of each parameter."""
+        return [core.dynamic(name, "int64") for name in self.ir.parameter_names]
 
     def script(self) -> str:
         """The tile IR, as text."""
@@ -157,6 +162,10 @@ class Program:
             return self._body(frame, *args, **kwargs)
         except NameError as error:
             raise undefined_name(error, self._body) from None
+        except TypeError as error:
+            if "'Expr' does not support ufuncs" not in str(error):
+                raise
+        core.refuse("NumPy cannot compute with a kernel's values\nhelp: use T's functions, such as T.exp and T.max")
 
 
 class _EntryFrame(Frame):

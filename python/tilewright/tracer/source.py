@@ -41,7 +41,7 @@ class Source:
             break
         raise CompileError(
             f"{self.code.co_filename}:{first + 1}: error: cannot find the source of {self.code.co_name}\n"
-            "  help: define it with `def`, in a notebook or a file that has not changed since it was imported"
+            "  help: define it with `def`, in a notebook or a UTF-8 file that is as it was when imported"
         )
 
     def place(self, line: int) -> tuple[str, int, str, str]:

@@ -1,0 +1,64 @@
+#include "analysis/cache_hints.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+
+#include "ir/traverse.h"
+#include "support/text.h"
+
+namespace tilewright::analysis {
+namespace {
+
+bool skip(std::string_view& text, std::string_view start) {
+  const bool found = text.starts_with(start);
+  if (found) text.remove_prefix(start.size());
+  return found;
+}
+
+bool skip_past(std::string_view& text, std::string_view end) {
+  const size_t found = text.find(end);
+  text.remove_prefix(found == std::string_view::npos ? text.size() : found + end.size());
+  return found != std::string_view::npos;
+}
+
+// One instruction, which prefetches and has no outputs.
+bool skip_prefetch(std::string_view& text) {
+  if (!skip(text, "asm(\"") && !skip(text, "asmvolatile(\"")) return false;
+  if (!skip(text, "prefetch") && !skip(text, "cp.async.bulk.prefetch")) return false;
+  return skip_past(text, ";") && skip(text, "\"::") && skip_past(text, ";");
+}
+
+// What the function gives, if it only prefetches. `source` has no white space.
+std::optional<int> result_of_hint(std::string_view source, std::string_view name) {
+  const std::string head = concat(name, '(');
+  if (!skip_past(source, head) || source.find(head) != std::string_view::npos) return {};
+  if (!skip_past(source, ")") || !skip(source, "{")) return {};
+  do {
+    if (!skip_prefetch(source)) return {};
+  } while (source.starts_with("asm"));
+  int result = 0;
+  if (!skip(source, "return")) return source.starts_with('}') ? std::optional(result) : std::nullopt;
+  source.remove_prefix(std::from_chars(source.data(), source.data() + source.size(), result).ptr - source.data());
+  return source.starts_with(";}") ? std::optional(result) : std::nullopt;
+}
+
+}  // namespace
+
+ir::Function without_cache_hints(ir::Function function) {
+  for (ir::Kernel& kernel : function.kernels) {
+    std::string source = kernel.prelude;
+    std::erase_if(source, [](unsigned char letter) { return std::isspace(letter); });
+    if (source.empty()) continue;
+    kernel.body = ir::rewrite(kernel.body, [&](const ir::Stmt& statement) -> ir::Block {
+      const auto* call = statement->as<ir::Call>();
+      const std::optional<int> result = call ? result_of_hint(source, call->name) : std::nullopt;
+      if (!result) return {statement};
+      if (!call->result.defined()) return {};
+      return {ir::stmt(ir::Let{call->result, ir::cast(*result, call->result->type)}, statement->where)};
+    });
+  }
+  return function;
+}
+
+}  // namespace tilewright::analysis
