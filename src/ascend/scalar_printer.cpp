@@ -9,10 +9,10 @@ namespace tilewright::ascend {
 using namespace ir;
 using codegen::call;
 using codegen::Code;
+using codegen::is_narrow_float;
 
 namespace {
 
-bool is_narrow_float(DType type) { return is_float(type) && bits(type) < 32; }
 bool is_variable(const Storage& storage) {
   return storage->memory == Memory::Local && is_constant(product(storage->shape), 1);
 }

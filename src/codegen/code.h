@@ -31,6 +31,9 @@ Code choice(const Code& condition, const Code& a, const Code& b);
 Code subscript(const Code& array, const Code& index);
 Code call(std::string_view function, const std::vector<Code>& arguments);
 
+// C has no such type, so each printer has a way of its own to hold one.
+inline bool is_narrow_float(DType type) { return is_float(type) && bits(type) < 32; }
+
 // Exactly this bool, integer, or finite float. Types that C promotes give an int, and narrow floats a float.
 Code literal(const ir::Scalar& value);
 

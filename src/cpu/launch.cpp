@@ -5,7 +5,6 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstdarg>
-#include <cstdio>
 #include <exception>
 #include <map>
 #include <mutex>
@@ -17,6 +16,7 @@
 #include "cpu/prelude/pool.h"
 #include "runtime/backend.h"
 #include "support/function_ref.h"
+#include "support/printf.h"
 
 namespace tilewright::cpu {
 namespace {
@@ -165,16 +165,13 @@ class Launch {
     auto& worker = *static_cast<Worker*>(host);
     va_list values;
     va_start(values, format);
-    char* text = nullptr;
-    const int length = vasprintf(&text, format, values);
-    va_end(values);
     worker.launch.attempt(worker, [&] {
-      if (length < 0) throw std::bad_alloc();
-      worker.output += std::unique_ptr<char, void (*)(void*)>(text, std::free).get();
+      worker.output += printf_text(format, values);
       if (worker.output.size() < output_buffer_bytes) return;
       worker.launch.flush(worker);
       worker.launch.check_interrupt(worker);
     });
+    va_end(values);
   }
 
   static void fail(tw_host* host, const char* message) {

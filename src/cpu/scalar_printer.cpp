@@ -11,12 +11,11 @@ namespace tilewright::cpu {
 using namespace ir;
 using codegen::call;
 using codegen::Code;
+using codegen::is_narrow_float;
 
 namespace {
 
 constexpr int64_t widest_register_bytes = 64;
-
-bool is_narrow_float(DType type) { return is_float(type) && bits(type) < 32; }
 
 // The integer type whose value stands for one of this type.
 DType holder_of(DType type) {

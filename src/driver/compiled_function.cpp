@@ -5,7 +5,6 @@
 #include "cuda/device.h"
 #include "cuda/staging.h"
 #include "language/ascend/program.h"
-#include "runtime/npu.h"
 #include "support/text.h"
 
 namespace tilewright::driver {
@@ -41,8 +40,7 @@ int CompiledFunction::natural_device() const {
 void CompiledFunction::bind(std::span<const Argument> arguments, int default_device, runtime::Allocate allocate,
                             runtime::Call& call) const {
   runtime::bind(plan_, arguments, default_device, allocate, call);
-  const Kind reaches_it = runtime::is_npu(call.frame.device) ? Kind::Ascend : Kind::Cuda;
-  if (call.frame.device != host_memory && target_.kind != Kind::Auto && target_.kind != reaches_it) {
+  if (call.frame.device != host_memory && target_.kind != Kind::Auto && target_.kind != kind_for(call.frame.device)) {
     throw ArgumentValueError(concat(function().name, " was compiled for `", target_.name(),
                                     "`, but its tensors are on ", runtime::device_name(call.frame.device),
                                     "; move them to the host"));
@@ -55,8 +53,7 @@ void CompiledFunction::run(const runtime::Call& call) const {
                   .aligned = call.assumptions.aligned,
                   .small = call.assumptions.small,
                   .overlapping = call.overlapping};
-  if (variant.kind == Kind::Auto)
-    variant.kind = on_host ? Kind::Cpu : runtime::is_npu(call.frame.device) ? Kind::Ascend : Kind::Cuda;
+  if (variant.kind == Kind::Auto) variant.kind = kind_for(call.frame.device);
   const bool staged = on_host && variant.kind == Kind::Cuda;
   const int device = staged ? cuda::current_device() : call.frame.device;
   if (variant.kind == Kind::Cuda) variant.architecture = cuda::device(device).chip.architecture;

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <vector>
 
+#include "runtime/npu.h"
 #include "support/environment.h"
 #include "support/text.h"
 #include "tilewright/errors.h"
@@ -43,6 +44,11 @@ gpu::Chip parse_chip(std::string_view name) {
 std::string Target::name() const {
   const auto* entry = std::find_if(std::begin(kinds), std::end(kinds), [&](auto one) { return one.second == kind; });
   return chip ? concat(entry->first, " -arch=", chip->name()) : to_text(entry->first);
+}
+
+Kind kind_for(int device) {
+  if (device == host_memory) return Kind::Cpu;
+  return runtime::is_npu(device) ? Kind::Ascend : Kind::Cuda;
 }
 
 Target parse_target(std::string_view text) {

@@ -22,6 +22,9 @@ struct Target {
   std::string name() const;
 };
 
+// What `auto` means for tensors on a device.
+Target::Kind kind_for(int device);
+
 // Throws ArgumentValueError, with the way out, for a target that we do not have.
 Target parse_target(std::string_view text);
 

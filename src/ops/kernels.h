@@ -6,7 +6,6 @@
 #include <string>
 
 #include "driver/target.h"
-#include "runtime/npu.h"
 #include "tilewright/kernel.h"
 #include "tilewright/ops.h"
 
@@ -19,8 +18,7 @@ template <class Form>
 const Kernel& kernel_for(Form form, int device, std::string_view target_name) {
   using Kind = driver::Target::Kind;
   driver::Target target = driver::resolve_target(target_name);
-  if (target.kind == Kind::Auto && runtime::is_npu(device)) target.kind = Kind::Ascend;
-  if (target.kind == Kind::Auto) target.kind = device == host_memory ? Kind::Cpu : Kind::Cuda;
+  if (target.kind == Kind::Auto) target.kind = driver::kind_for(device);
   form.for_gpu = target.kind != Kind::Cpu;
 
   static std::mutex mutex;

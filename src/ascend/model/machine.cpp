@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdarg>
-#include <cstdio>
 #include <functional>
 #include <list>
 
@@ -12,6 +11,7 @@
 #include "ir/traverse.h"
 #include "runtime/backend.h"
 #include "support/numbers.h"
+#include "support/printf.h"
 #include "support/text.h"
 
 namespace tilewright::ascend {
@@ -120,11 +120,8 @@ class Machine final : public tw_machine {
   void print(const char* format, ...) override {
     va_list values;
     va_start(values, format);
-    char* text = nullptr;
-    const int length = vasprintf(&text, format, values);
+    output += printf_text(format, values);
     va_end(values);
-    if (length < 0) throw std::bad_alloc();
-    output += std::unique_ptr<char, void (*)(void*)>(text, std::free).get();
   }
 
   void transfer(const tw_transfer& transfer, int line) override {

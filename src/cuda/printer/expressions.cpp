@@ -10,12 +10,11 @@ namespace tilewright::cuda {
 
 using codegen::call;
 using codegen::Code;
+using codegen::is_narrow_float;
 using codegen::infix;
 using ir::Op;
 
 namespace {
-
-bool is_narrow_float(DType type) { return is_float(type) && bits(type) < 32; }
 
 Code number(int64_t value) { return {concat(value)}; }
 

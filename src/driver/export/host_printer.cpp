@@ -146,7 +146,7 @@ Code HostPrinter::expression(const ir::Expr& expr) {
   if (expr.is(Op::Variable) && (expr->type == DType::Int32 || expr->type == DType::Int64)) {
     return codegen::call("int64_t", {Printer::expression(expr)});
   }
-  if (!(is_float(expr->type) && bits(expr->type) < 32)) {
+  if (!codegen::is_narrow_float(expr->type)) {
     switch (expr->op) {
       case Op::Min:
       case Op::Max:
