@@ -20,7 +20,8 @@ struct Mask {
   Expr until;
 };
 
-std::optional<Mask> as_mask(const Expr& condition, const For& loop, const Parallel& tile, const ExprSet& inner) {
+std::optional<Mask> as_mask(const Expr& condition, const For& loop, const Parallel& tile, const ExprSet& inner,
+                            const ExprSet& modest) {
   if ((!condition.is(Op::Lt) && !condition.is(Op::Le)) || condition->reads || condition[0]->type != loop.var->type)
     return std::nullopt;
   const Expr margin = condition[1] - condition[0] - (condition.is(Op::Lt) ? 1 : 0);  // not negative where it holds
@@ -38,7 +39,12 @@ std::optional<Mask> as_mask(const Expr& condition, const For& loop, const Parall
   }
   // The bound is computed before the loop, outside any branch that guards the mask.
   if (!per_element || uses_any(least, inner) || contains(least, analysis::may_divide_by_zero)) return std::nullopt;
-  return Mask{condition, outcome, cast(least / std::abs(form->stride) + 1, loop.var->type)};
+  const bool may_overflow =
+      contains(least, [&](const Expr& part) { return part.is(Op::Variable) && !modest.contains(part); });
+  if (!may_overflow) return Mask{condition, outcome, cast(least / std::abs(form->stride) + 1, loop.var->type)};
+  // A window of INT_MAX, for one, is a way to say that there is none.
+  const Expr exact = analysis::Linear::of(least).to_expr(DType::Int64) / std::abs(form->stride) + 1;
+  return Mask{condition, outcome, cast(maximum(minimum(exact, loop.end), loop.begin), loop.var->type)};
 }
 
 Block split(const Stmt& statement, const Facts& here, Lowering& lowering) {
@@ -53,12 +59,14 @@ Block split(const Stmt& statement, const Facts& here, Lowering& lowering) {
 
   ExprSet inner = declared_in(loop->body);
   inner.insert(lowering.thread());
+  ExprSet modest(lowering.function->sizes.begin(), lowering.function->sizes.end());
+  modest.insert(lowering.source->block.begin(), lowering.source->block.end());
   ExprMap<Expr> outcomes;
   Expr until = loop->end;
   walk(loop->body, [&](const Stmt& tile) {
     if (!tile->is<Parallel>() || tile->as<Parallel>()->asynchronous) return;
     walk_exprs({tile}, [&](const Expr& expr) {
-      const std::optional<Mask> mask = as_mask(expr, *loop, *tile->as<Parallel>(), inner);
+      const std::optional<Mask> mask = as_mask(expr, *loop, *tile->as<Parallel>(), inner, modest);
       if (!mask || here.proves(mask->until <= loop->begin)) return;
       outcomes[mask->condition] = boolean(mask->outcome);
       until = here.simplify(minimum(until, mask->until));

@@ -137,3 +137,19 @@ def test_the_simulator_reports_an_overflow_that_is_assumed_away(use, dtype, monk
         kernel(limit // 3 + 1, y)
     monkeypatch.setenv("TILEWRIGHT_SIM_SKIP", "overflow")
     kernel(limit // 3 + 1, y)
+
+
+@pytest.mark.parametrize("window", [-(2**31), 20, 2**31 - 1])
+def test_a_loop_is_split_at_a_mask_without_overflow(target, window):
+    @T.prim_func
+    def counts(window: T.int32, Y: T.Tensor(128, "int32")):
+        with T.Kernel(1):
+            seen = T.alloc_fragment(128, "int32")
+            T.clear(seen)
+            for step in T.serial(8):
+                for i in T.Parallel(128):
+                    seen[i] += T.if_then_else(step * 64 - i - 100 < window, 1, 0)
+            T.copy(seen, Y)
+
+    expected = (np.arange(8)[:, None] * 64 - np.arange(128) - 100 < window).sum(0)
+    assert_array_equal(tilewright.compile(counts, -1, target=target)(window), expected)
