@@ -261,7 +261,7 @@ bool may_persist(const Block& body, const Lowering& lowering) {
   return lowering.plan.persistent && !contains(body, [&](const Stmt& s) {
            if (const auto* loop = s->as<For>(); loop && loop->kind == LoopKind::Pipelined)
              return uses_any(loop->end - loop->begin, per_block);
-           return s->is<Loop>() || (s->is<Atomic>() && !is_plain_sum(*s->as<Atomic>()));
+           return s->is<Loop, Print>() || (s->is<Atomic>() && !is_plain_sum(*s->as<Atomic>()));
          });
 }
 

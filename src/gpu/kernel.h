@@ -41,6 +41,15 @@ struct FragmentMap {
   ir::Exprs indices;  // past the storage's shape where the slot is padding
 };
 
+// For reports, where the launched blocks are not the program's own. In its turn `t`, launched block `b` of `n` stands
+// for the program's block with the number `t * n + b`.
+struct BlockMap {
+  ir::Expr count;  // of the program's blocks
+  ir::Var turn;    // the variable of the persistent loop, if there is one
+  ir::Var number;
+  ir::Block lets;  // of `number`; the last three are its coordinates
+};
+
 // A decision, for `explain`.
 struct Remark {
   enum class Kind : uint8_t {
@@ -81,6 +90,7 @@ struct Kernel {
   std::string prelude;
   ir::Block body;
 
+  std::optional<BlockMap> block_map;
   std::vector<FragmentMap> fragments;
   std::vector<Remark> remarks;
 };

@@ -86,9 +86,9 @@ Block map_grid(const Block& body, Lowering& lowering) {
   Kernel& kernel = lowering.kernel;
   kernel.grid = source.grid;
   kernel.block = source.block;
-  // Blocks that wait for each other may rely on the order in which they start.
-  const bool ordered =
-      contains(body, [](const Stmt& s) { return s->is<Atomic>() && s->as<Atomic>()->result.defined(); });
+  // Blocks that wait for each other may rely on the order in which they start, and printed lines show it.
+  const bool ordered = contains(
+      body, [](const Stmt& s) { return s->is<Print>() || (s->is<Atomic>() && s->as<Atomic>()->result.defined()); });
   int64_t strip = ordered ? 0 : strip_width(lowering);
   if (lowering.facts.proves(source.grid[0] <= strip || source.grid[1] <= 1)) strip = 0;
   const std::optional<int> reversed = ordered ? std::nullopt : lengthening_axis(lowering);
@@ -103,6 +103,8 @@ Block map_grid(const Block& body, Lowering& lowering) {
   const Expr tiles = maximum(source.grid[0], 0) * maximum(source.grid[1], 0) * maximum(source.grid[2], 0);
   kernel.grid = {tiles, 1, 1};
   kernel.block = {variable("block"), variable("block_y"), variable("block_z")};
+  const Var number = variable("number");
+  kernel.block_map = {tiles, lowering.turn, number, coordinates_of(number, strip, reversed, source)};
   if (!lowering.turn.defined()) {
     Block result = coordinates_of(kernel.block[0], strip, reversed, source);
     append(result, body);

@@ -86,8 +86,9 @@ class Vectorizer {
       const Buffer registers =
           allocate(result, memory->name + "_run", Memory::Local, memory->type, {run.length()}, where_);
       for (const auto& [element, place] : run.members) held[load(element)] = {registers, {place}};
-      if (!is_constant(run.needed, 0)) append(result, when(run.needed, load_run(run, registers, facts), where_));
-      if (run.is_stored()) append(stores, store_run(run, registers, facts));
+      if (!is_constant(run.needed, 0))
+        append(result, when(run.needed, load_run(run, registers, facts, line_of(run, false, body)), where_));
+      if (run.is_stored()) append(stores, store_run(run, registers, facts, line_of(run, true, body)));
     }
     const Block in_registers = rewrite_elements(body, [&](const Element& element) {
       const auto found = held.find(load(element));
@@ -102,6 +103,22 @@ class Vectorizer {
     return result;
   }
 
+  // The line of the first statement that stores to the run, or else reads it, so that a fault is reported there.
+  Location line_of(const LaneRun& run, bool stores, const Block& body) const {
+    Location found;
+    walk(body, [&](const Stmt& statement) {
+      analysis::for_each_access(statement, [&](const analysis::Access& access) {
+        const auto is_it = [&](const LaneRun::Member& member) {
+          return same(load(member.element), load(access.element));
+        };
+        if (!found && access.single && access.writes() == stores &&
+            std::any_of(run.members.begin(), run.members.end(), is_it))
+          found = statement->where;
+      });
+    });
+    return found ? found : where_;
+  }
+
   // Calls `access` with the place of each wide access in the run, its guard, and its size in bytes.
   Block each_access(const LaneRun& run, int64_t width, const Facts& facts,
                     FunctionRef<Stmt(const Expr&, const Guard&, int)> access) const {
@@ -114,29 +131,29 @@ class Vectorizer {
     });
   }
 
-  Block load_run(const LaneRun& run, const Buffer& registers, const Facts& facts) const {
+  Block load_run(const LaneRun& run, const Buffer& registers, const Facts& facts, const Location& where) const {
     return each_access(run, run.width, facts, [&](const Expr& at, const Guard& guard, int bytes) {
-      const Block at_the_edge = unrolled("i", run.width, where_, [&](const Expr& i) {
+      const Block at_the_edge = unrolled("i", run.width, where, [&](const Expr& i) {
         const Expr value = guard.all_or_none ? analysis::safe_value(run.start.buffer, *lowering_.source)
                                              : load(shifted(run.start, at + i));
-        return Block{stmt(Store{{registers, {at + i}}, value}, where_)};
+        return Block{stmt(Store{{registers, {at + i}}, value}, where)};
       });
       return stmt(
-          If{guard.all_inside, {stmt(Move{{registers, {at}}, shifted(run.start, at), bytes}, where_)}, at_the_edge},
-          where_);
+          If{guard.all_inside, {stmt(Move{{registers, {at}}, shifted(run.start, at), bytes}, where)}, at_the_edge},
+          where);
     });
   }
 
-  Block store_run(const LaneRun& run, const Buffer& registers, const Facts& facts) const {
+  Block store_run(const LaneRun& run, const Buffer& registers, const Facts& facts, const Location& where) const {
     return each_access(run, run.width, facts, [&](const Expr& at, const Guard& guard, int bytes) {
-      const Block at_the_edge = unrolled("i", run.width, where_, [&](const Expr& i) {
+      const Block at_the_edge = unrolled("i", run.width, where, [&](const Expr& i) {
         const Element target = shifted(run.start, at + i);
         const Expr value = load({registers, {at + i}});
-        return Block{run.summed ? stmt(Atomic{Atomic::Kind::Update, Combiner::Sum, target, value}, where_)
-                                : stmt(Store{target, value}, where_)};
+        return Block{run.summed ? stmt(Atomic{Atomic::Kind::Update, Combiner::Sum, target, value}, where)
+                                : stmt(Store{target, value}, where)};
       });
-      const Stmt wide = stmt(Move{shifted(run.start, at), {registers, {at}}, bytes, run.summed}, where_);
-      return stmt(If{guard.all_inside, {wide}, guard.all_or_none ? Block{} : at_the_edge}, where_);
+      const Stmt wide = stmt(Move{shifted(run.start, at), {registers, {at}}, bytes, run.summed}, where);
+      return stmt(If{guard.all_inside, {wide}, guard.all_or_none ? Block{} : at_the_edge}, where);
     });
   }
 
@@ -158,7 +175,7 @@ class Vectorizer {
     if (width * bits(to.start.buffer->type) < 32 || !guard_of(from.start, width, facts).all_or_none) return {};
     return each_access(from, width, facts, [&](const Expr& at, const Guard& guard, int bytes) {
       return stmt(AsyncCopy{shifted(to.start, at), shifted(from.start, at), bytes, from.needed && guard.all_inside},
-                  where_);
+                  body[0]->where);
     });
   }
 

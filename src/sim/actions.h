@@ -6,14 +6,15 @@
 namespace tilewright::sim::actions {
 
 // control.cpp
-Outcome let(const Step& step);      // ; value
-Outcome branch(const Step& step);   // ; condition, which jumps if false
-Outcome jump(const Step& step);     //
-Outcome advance(const Step& step);  // the back edge of a For
-Outcome repeat(const Step& step);   // the back edge of a Loop
-Outcome leave(const Step& step);    // a Return, or the end of the kernel
-Outcome print(const Step& step);    // ; values
-Outcome check(const Step& step);    // ; condition
+Outcome let(const Step& step);         // ; value
+Outcome branch(const Step& step);      // ; condition, which jumps if false
+Outcome jump(const Step& step);        //
+Outcome advance(const Step& step);     // the back edge of a For
+Outcome begin_turn(const Step& step);  // ; the turn of a persistent block
+Outcome repeat(const Step& step);      // the back edge of a Loop
+Outcome leave(const Step& step);       // a Return, or the end of the kernel
+Outcome print(const Step& step);       // ; values
+Outcome check(const Step& step);       // ; condition
 
 // stores.cpp
 Outcome allocate(const Step& step);     // the local buffer

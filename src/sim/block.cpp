@@ -30,6 +30,7 @@ Warp start_warp(const Launch& launch, int64_t block, int number, const Clock& cl
             std::vector<Value>(code.slots),
             Bytes(code.register_bytes * warp_size)};
   if (code.uses_wgmma) warp.wgmmas.registers.resize(code.register_bytes / 4);
+  warp.block = block;
   warp.register_allowance = initial_registers(kernel);
 
   Value& thread = warp.variables[KernelCode::thread_slot].vary();

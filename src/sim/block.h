@@ -27,6 +27,7 @@ struct Copy {
   const Site* to;
   const Site* from;
   int thread;
+  int64_t block;      // as in Warp
   int64_t group = 0;  // the number of commits before it
   int64_t bytes = 0;
   bool adds = false;
@@ -75,7 +76,8 @@ struct Warp {
   std::unique_ptr<std::array<CopyQueue, warp_size>> bulk_stores;
   WgmmaQueue wgmmas;
 
-  int barrier = -1;  // at which it has arrived
+  int64_t block = 0;  // the number of the program's block that it works on, which changes if the kernel is persistent
+  int barrier = -1;   // at which it has arrived
   bool released = false;
   int register_allowance = 0;
   int64_t back_edges = 0;

@@ -162,6 +162,8 @@ class Compiler {
   void add(const For& loop) {
     const int counter = instruction(emit(actions::let, {}, {loop.begin}, loop.var)).result;
     const int test = emit(actions::branch, {}, {loop.var < loop.end});
+    const std::optional<gpu::BlockMap>& map = result_.kernel->block_map;
+    if (map && map->turn.get() == loop.var.get()) emit(actions::begin_turn, {}, {loop.var});
     add_loop_body(loop.body, actions::advance, test, counter);
     instruction(test).target = here();
   }

@@ -59,6 +59,15 @@ Outcome advance(const Step& step) {
   return jump(step);
 }
 
+Outcome begin_turn(const Step& step) {
+  Value room;
+  const int64_t turn = evaluate(step, step.instruction.operands[0], room).integer(first(step.lanes));
+  Launch& launch = step.block.launch;
+  step.warp.block = turn * launch.blocks() + step.block.number;
+  if (turn > 0 && step.warp.number == 0) ++launch.past_turns;
+  return done;
+}
+
 Outcome repeat(const Step& step) {
   stop_if_unwanted(step.block);
   return {++step.warp.back_edges % back_edges_per_turn == 0 ? Outcome::Kind::Yielded : Outcome::Kind::Done, step.lanes};

@@ -1,6 +1,7 @@
 #include "sim/copies.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "sim/actions.h"
 #include "sim/evaluate.h"
@@ -24,6 +25,9 @@ void start(CopyQueue& queue, Copy copy) {
 }
 
 void finish_store(Block& block, const Copy& copy, Time time) {
+  // A persistent block awaits it in its next turn.
+  Warp& warp = block.warps[copy.thread / warp_size];
+  const int64_t present = std::exchange(warp.block, copy.block);
   for (const Piece& piece : copy.pieces) {
     settle({block, *copy.from, copy.thread, piece.source, piece.size}, Use::Read, stamp_of(copy.thread, time));
     const Request request{block, *copy.to, copy.thread, piece.address, piece.size};
@@ -33,6 +37,7 @@ void finish_store(Block& block, const Copy& copy, Time time) {
       write(request, piece.datum);
     }
   }
+  warp.block = present;
 }
 
 uint64_t nearest_tf32(uint64_t bits) {
@@ -62,7 +67,7 @@ class BoxCopy {
 
   Copy start() {
     const std::vector<int64_t>& box = map_.map.box;
-    Copy copy{loads() ? &shared_ : &global_, loads() ? &global_ : &shared_, step_.warp.thread(lane_)};
+    Copy copy{loads() ? &shared_ : &global_, loads() ? &global_ : &shared_, step_.warp.thread(lane_), step_.warp.block};
     copy.adds = statement_.add;
     copy.bytes = size_;
     for (const int64_t extent : box) copy.bytes *= extent;
@@ -161,7 +166,7 @@ Outcome actions::async_copy(const Step& step) {
   const Located to = locate(step, 0, bytes);
   const Located from = valid != 0 ? locate(step.with(valid), 1, bytes) : Located{step.instruction.places[1].site};
   for (int lane : Each{step.lanes}) {
-    Copy copy{to.site, from.site, step.warp.thread(lane)};
+    Copy copy{to.site, from.site, step.warp.thread(lane), step.warp.block};
     for (int offset = 0; offset < bytes && to.addresses[lane] != nowhere; offset += size) {
       claim(to.request(step, lane, size, offset));
       copy.pieces.push_back(

@@ -55,9 +55,10 @@ void report_deadlock(Block& block) {
     const Step step{block, *waiters.warp, block.code.instructions[at], waiters.lanes};
     const std::string wait = concat(thread_names(waiters.threads), waiters.threads.size() == 1 ? " waits" : " wait",
                                     " here for ", awaited(step));
-    parts.push_back(parts.empty() ? describe(step.where(), "error",
-                                             concat("deadlock in ", block_name(block.launch, block.number), "\n", wait))
-                                  : describe(step.where(), "note", wait));
+    parts.push_back(parts.empty()
+                        ? describe(step.where(), "error",
+                                   concat("deadlock in ", block_name(block.launch, waiters.warp->block), "\n", wait))
+                        : describe(step.where(), "note", wait));
   }
   throw KernelFault(join(parts, "\n"));
 }
@@ -68,7 +69,7 @@ void report_grid_deadlock(const Block& block, Block::Status status) {
   for (const Warp& other : block.warps) {
     if (other.live != 0 && other.back_edges > warp->back_edges) warp = &other;
   }
-  const std::string name = block_name(block.launch, block.number);
+  const std::string name = block_name(block.launch, warp->block);
   throw KernelFault(describe(
       where_of(block, *warp), "error",
       status == Block::Status::AtGridBarrier
@@ -88,7 +89,7 @@ void report_missed_barrier(const Block& block, const std::vector<Warp*>& arrived
   std::sort(threads.begin(), threads.end());
   throw KernelFault(describe(where_of(block, *arrived.front()), "error",
                              concat("only some threads reach this barrier\n", thread_names(threads), " of ",
-                                    block_name(block.launch, block.number), " came here, but thread ",
+                                    block_name(block.launch, arrived.front()->block), " came here, but thread ",
                                     block.finished_thread, " ran to the end of the kernel")));
 }
 
@@ -97,7 +98,7 @@ void check_nothing_in_flight(Block& block) {
   const auto refuse = [&](const Copy& copy, const Site& shared, std::string_view deed) {
     throw KernelFault(
         describe(shared.where, "error",
-                 concat(block_name(block.launch, block.number), " ends before this bulk copy is awaited\nthread ",
+                 concat(block_name(block.launch, copy.block), " ends before this bulk copy is awaited\nthread ",
                         copy.thread, " started it, and it may still ", deed, " ", shared.buffer->name)));
   };
   for (const Warp& warp : block.warps) {

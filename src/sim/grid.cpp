@@ -190,19 +190,20 @@ class Grid {
 
   void supervise() {
     const auto start = std::chrono::steady_clock::now();
+    const int64_t total = count_ == launch_.blocks() ? launch_.program_blocks() : count_;
     std::chrono::seconds next_note = 10s;
     for (bool ended = false; !ended;) {
       std::string text;
       std::unique_lock lock(mutex_);
       ended = ended_.wait_for(lock, 50ms, [this] { return over(); });
       for (; !failure_ && outputs_.contains(written_); ++written_) text += outputs_.extract(written_).mapped();
-      const int64_t finished = finished_;
+      const int64_t finished = finished_ + launch_.past_turns;
       lock.unlock();
 
       if (!text.empty()) runtime::write_output(text);
       runtime::check_interrupt();
       if (!ended && std::chrono::steady_clock::now() - start >= next_note) {
-        tell_user(concat(kernel_.name, " has finished ", finished, " of ", count_, " blocks after ", next_note.count(),
+        tell_user(concat(kernel_.name, " has finished ", finished, " of ", total, " blocks after ", next_note.count(),
                          " s", next_note == 10s ? "; set TILEWRIGHT_SIM_BLOCKS=8 to run only a sample" : ""));
         next_note += std::min(next_note, 60s);
       }

@@ -1,6 +1,7 @@
 #include "sim/launch.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "ir/print.h"
 #include "support/numbers.h"
@@ -9,8 +10,8 @@
 namespace tilewright::sim {
 namespace {
 
-// Few, so that a persistent kernel has to loop.
-constexpr int processors = 3;
+// Few, so that a persistent kernel has to loop; or so many that it need not, and a sample can pick among its turns.
+int processors(const Settings& settings) { return settings.sampled_blocks == 0 ? 3 : 1 << 24; }
 
 Tensor measure(const Call& call, const ir::Buffer& buffer) {
   const Location& where = buffer->storage->declared;
@@ -54,7 +55,7 @@ Call::Call(const Code& code, const runtime::Frame& frame)
       values(runtime::values_of(code.program->function, frame)),
       costs(code.sites.size()) {
   const ir::Function& function = code.program->function;
-  if (code.program->processors.defined()) values[code.program->processors] = {DType::Int32, processors};
+  if (code.program->processors.defined()) values[code.program->processors] = {DType::Int32, processors(settings)};
   // Blocks that sampling skips leave gaps that are no fault of the program's.
   const bool tracks = settings.checks(Check::Unwritten) && settings.sampled_blocks == 0;
 
@@ -64,7 +65,8 @@ Call::Call(const Code& code, const runtime::Frame& frame)
         tensors.emplace_back(buffer && frame.tensors[i] != nullptr ? measure(*this, buffer) : Tensor{buffer});
     tensor.memory = Bytes::borrow(frame.tensors[i]);
     const bool is_output = std::count(function.outputs.begin(), function.outputs.end(), i) != 0;
-    if (tracks && is_output) tensor.memory.track(tensor.bytes);
+    if (is_output && tensor.bytes > 0) std::memset(frame.tensors[i], 0xff, tensor.bytes);  // so that gaps show
+    if (is_output && tracks) tensor.memory.track(tensor.bytes);
   }
   for (const ir::Buffer& buffer : function.scratch) {
     Tensor& tensor = tensors.emplace_back(measure(*this, buffer));
@@ -109,6 +111,25 @@ Launch::Launch(Call& call, const KernelCode& code)
       if (written.holds(call.tensors[i].address()) || call.tensors[i].holds(written.address())) may_change[i] = true;
     }
   }
+}
+
+int64_t Launch::program_blocks() const {
+  const gpu::Kernel& kernel = *code.kernel;
+  return kernel.block_map ? call.integer(kernel.block_map->count, kernel.where) : blocks();
+}
+
+std::array<int64_t, 3> Launch::program_position(int64_t block) const {
+  const std::optional<gpu::BlockMap>& map = code.kernel->block_map;
+  if (!map) return position(block);
+  ir::ExprMap<ir::Scalar> values = call.values;
+  values[map->number] = {DType::Int32, block};
+  std::array<int64_t, 3> last{};
+  for (const ir::Stmt& statement : map->lets) {
+    const ir::Let& let = *statement->as<ir::Let>();
+    const ir::Scalar value = values[let.var] = ir::evaluate(let.value, values).value_or(ir::Scalar{});
+    last = {last[1], last[2], value.integer};
+  }
+  return last;
 }
 
 }  // namespace tilewright::sim

@@ -51,6 +51,9 @@ struct Launch {
   std::array<int64_t, 3> position(int64_t block) const {
     return {block % grid[0], block / grid[0] % grid[1], block / grid[0] / grid[1]};
   }
+  // The same for the program's own blocks.
+  int64_t program_blocks() const;
+  std::array<int64_t, 3> program_position(int64_t block) const;
 
   Call& call;
   const KernelCode& code;
@@ -58,7 +61,8 @@ struct Launch {
   std::vector<BoundMap> maps;
   std::vector<bool> may_change;  // for each tensor, and last for memory outside them all
   GridHistory history;
-  std::atomic<int64_t> last_wanted;  // blocks numbered above this should stop
+  std::atomic<int64_t> past_turns = 0;  // of persistent blocks, not counting the last of each
+  std::atomic<int64_t> last_wanted;     // blocks numbered above this should stop
 };
 
 }  // namespace tilewright::sim

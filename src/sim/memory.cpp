@@ -164,8 +164,9 @@ class GlobalCell {
     if (!lock_ || !block.settings.checks_order()) return;
     const bool follows_write = record(request_, use, unchanged);
     const bool never_awaited = writes(use) && request_.site.route == Route::BulkCopy;
-    const BlockAccess access{static_cast<uint32_t>(block.number), never_awaited ? in_flight : block.horizon.epoch,
-                             request_.site.number, static_cast<uint32_t>(request_.thread), use};
+    const BlockAccess access{static_cast<uint32_t>(request_.warp().block),
+                             never_awaited ? in_flight : block.horizon.epoch, request_.site.number,
+                             static_cast<uint32_t>(request_.thread), use};
     if (!writes(use) && follows_write) unchanged = request_.nibbles;
     if (const auto race =
             launch_.history.record(request_.address, request_.nibbles, access, block.horizon, unchanged)) {

@@ -68,7 +68,7 @@ std::string name_of(const Request& request) {
 }
 
 std::string block_name(const Launch& launch, int64_t block) {
-  return concat("block (", join(launch.position(block)), ")");
+  return concat("block (", join(launch.program_position(block)), ")");
 }
 
 std::string thread_names(const std::vector<int>& threads) {
@@ -88,7 +88,7 @@ std::string thread_names(const std::vector<int>& threads) {
 std::string who(const Block& block, const Warp& warp, Lanes lanes) {
   std::vector<int> threads;
   for (int lane : Each{lanes}) threads.push_back(warp.thread(lane));
-  return concat(thread_names(threads), " of ", block_name(block.launch, block.number));
+  return concat(thread_names(threads), " of ", block_name(block.launch, warp.block));
 }
 
 std::string two_sided(const Location& where, std::string_view message, const Location& other, std::string_view note) {

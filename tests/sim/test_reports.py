@@ -132,3 +132,16 @@ def test_dividing_by_the_zeros_past_an_edge_is_a_fault_only_if_the_result_is_use
     assert (shares(100) == 1000 // np.arange(1, 101)).all()
     with pytest.raises(tilewright.KernelFault, match=r"(?s)division by zero.*1000 // tile.*reaches Y\[100\]"):
         shares(101)
+
+
+def test_a_wide_access_is_reported_at_its_own_line():
+    @T.prim_func
+    def stray(X: Vector, Y: Vector):
+        with T.Kernel(1, threads=32):
+            tile = T.alloc_shared(128, "float32")
+            for i in T.Parallel(128):
+                doubled = 2 * tile[i]
+                Y[i] = doubled + X[i]
+
+    with pytest.raises(tilewright.KernelFault, match=r"error: unwritten.*\n +Y\[i\] = .*\n.*\n.*note.*\n +doubled = "):
+        run(stray)
