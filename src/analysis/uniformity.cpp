@@ -1,6 +1,7 @@
 #include "analysis/uniformity.h"
 
 #include "analysis/roles.h"
+#include "analysis/stand_ins.h"
 #include "ir/traverse.h"
 
 namespace tilewright::analysis {
@@ -15,7 +16,8 @@ Uniformity::Uniformity(const Block& body, const Var& thread) : vars_{thread}, lo
 bool Uniformity::varies(const Expr& expr) const {
   return contains(expr, [&](const Expr& part) {
     if (part.is(Op::Variable)) return vars_.contains(part);
-    return part.is(Op::Foreign) || (part->buffer && locals_.contains(part->buffer->storage));
+    return (part.is(Op::Foreign) && !approximated_by(part->name)) ||
+           (part->buffer && locals_.contains(part->buffer->storage));
   });
 }
 

@@ -1,7 +1,7 @@
 #include "driver/variant.h"
 
-#include "analysis/cache_hints.h"
 #include "analysis/roles.h"
+#include "analysis/stand_ins.h"
 #include "ascend/backend.h"
 #include "ascend/portable.h"
 #include "cpu/backend.h"
@@ -58,7 +58,8 @@ gpu::Program lower(const ir::Function& function, gpu::Chip chip, const Variant& 
                     assumptions_of(variant), variant.kind == Kind::Sim ? gpu::Strays::Kept : gpu::Strays::Dropped);
 }
 
-std::unique_ptr<runtime::Executable> build(const ir::Function& function, const Target& target, const Variant& variant) {
+std::unique_ptr<runtime::Executable> build(const ir::Function& given, const Target& target, const Variant& variant) {
+  const ir::Function function = variant.kind == Kind::Cuda ? given : analysis::with_stand_ins(given);
   if (variant.kind == Kind::Cpu && ascend::is_dialect(function) && ascend::is_portable(function)) {
     const ir::Function common = ascend::to_common_language(with_aliases(function, variant.overlapping));
     return ascend::with_source_of(function, cpu::build(common, assumptions_of(variant)));
@@ -68,11 +69,10 @@ std::unique_ptr<runtime::Executable> build(const ir::Function& function, const T
   }
   const gpu::Chip chip = chip_of(target, variant);
   if (variant.kind == Kind::Cuda) return cuda::build(lower(function, chip, variant), {variant.architecture});
-  const ir::Function on_host = analysis::without_cache_hints(function);
-  if (variant.kind == Kind::Cpu && !cpu::needs_simulator(analysis::join_barriers_of_roles(on_host))) {
-    return cpu::build(with_aliases(on_host, variant.overlapping), assumptions_of(variant));
+  if (variant.kind == Kind::Cpu && !cpu::needs_simulator(analysis::join_barriers_of_roles(function))) {
+    return cpu::build(with_aliases(function, variant.overlapping), assumptions_of(variant));
   }
-  return sim::build(lower(on_host, chip, variant));
+  return sim::build(lower(function, chip, variant));
 }
 
 }  // namespace tilewright::driver

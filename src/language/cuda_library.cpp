@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/stand_ins.h"
 #include "language/builder.h"
 #include "language/math.h"
 #include "language/threads.h"
@@ -35,13 +36,12 @@ struct Synonym {
   DType type;
 };
 constexpr Synonym synonyms[] = {
-    {"__popc", "popcount", UInt32}, {"__popcll", "popcount", UInt64},   {"__clz", "clz", UInt32},
-    {"__clzll", "clz", UInt64},     {"__ffs", "ffs", UInt32},           {"__ffsll", "ffs", UInt64},
-    {"__fmaf_rn", "fma", Float32},  {"__fmaf_ieee_rn", "fma", Float32}, {"__fmul_rn", "fmul", Float32},
-    {"__fdividef", "div", Float32}, {"__frsqrt_rn", "rsqrt", Float32},  {"__hmax", "max", Float16},
-    {"__hmin", "min", Float16},     {"__habs", "abs", Float16},         {"__hneg", "neg", Float16},
-    {"__hadd", "add", Float16},     {"__hsub", "sub", Float16},         {"__hmul", "mul", Float16},
-    {"__hfma", "fma", Float16},
+    {"__popc", "popcount", UInt32},    {"__popcll", "popcount", UInt64},   {"__clz", "clz", UInt32},
+    {"__clzll", "clz", UInt64},        {"__ffs", "ffs", UInt32},           {"__ffsll", "ffs", UInt64},
+    {"__fmaf_rn", "fma", Float32},     {"__fmaf_ieee_rn", "fma", Float32}, {"__fmul_rn", "fmul", Float32},
+    {"__frsqrt_rn", "rsqrt", Float32}, {"__hmax", "max", Float16},         {"__hmin", "min", Float16},
+    {"__habs", "abs", Float16},        {"__hneg", "neg", Float16},         {"__hadd", "add", Float16},
+    {"__hsub", "sub", Float16},        {"__hmul", "mul", Float16},         {"__hfma", "fma", Float16},
 };
 
 constexpr std::pair<std::string_view, std::string_view> c_names[] = {{"fabs", "abs"},        {"fmax", "max"},
@@ -160,6 +160,10 @@ std::optional<Value> on_integers(std::string_view name, const Values& x) {
 
 // exp, expf, __expf and the rest of C's library; __fadd_rn and its kin.
 std::optional<Value> on_floats(std::string_view name, const Values& x) {
+  if (const auto op = analysis::approximated_by(name)) {
+    const ir::Expr exact = compute(*op, all_as(Float32, x)).expr;
+    return exact.is(*op) ? ir::foreign(std::string(name), Float32, exact->operands) : exact;
+  }
   if (name == "__saturatef" && x.size() == 1) return call_on("clamp", Float32, {x[0], 0, 1});
   if (is_among(name, {"__fadd_rn", "__fsub_rn", "__fdiv_rn", "__frcp_rn", "__fsqrt_rn"})) {
     if (x.size() != (is_among(name, {"__frcp_rn", "__fsqrt_rn"}) ? 1 : 2)) return {};

@@ -77,6 +77,24 @@ def test_cuda_functions_on_floats(target):
     assert_array_equal(on_pairs(list(cases), x, x, "float32", target), list(cases.values()))
 
 
+def test_approximations_are_taken_only_on_a_gpu(target):
+    @tw.jit(target=target)
+    def silu(X: T.Tensor(64, "float32")):
+        with T.Kernel(1, threads=64):
+            S, total = T.alloc_shared(64, "float32"), T.alloc_fragment(1, "float32")
+            T.copy(X, S)
+            T.reduce_sum(S, total)
+            if T.__log2(total[0]) > 0:  # the same in every thread, so it may hold barriers
+                for i in T.Parallel(64):
+                    X[i] = S[63 - i] * T.fast_rcp(1 + T.__exp(-S[63 - i]))
+
+    x = np.linspace(-4, 5, 64, dtype=np.float32)
+    expected = (x / (1 + np.exp(-x)))[::-1]
+    silu(x)
+    assert_allclose(x, expected, rtol=2e-6)
+    assert "__fdividef(1.0f, 1.0f + __expf(" in silu.compile().explain().source
+
+
 def test_cuda_functions_on_words(target):
     x = np.uint32([0, 1, 0x80FF7F01, 0x7F0180FF, 0xFFFFFFFF, 0x12345678, 0x1234000D])
     a, b = np.meshgrid(x, x, indexing="ij")

@@ -91,6 +91,17 @@ class _Fold(Function):
         return self(self(*operands[:2]), *operands[2:]) if len(operands) > 2 else super().__call__(*operands)
 
 
+class _Approximation(Function):
+    """On a GPU, float32 takes CUDA's faster and rougher function."""
+
+    def __call__(self, *operands: Number, dtype: Any = None) -> Expr:
+        exact = super().__call__(*operands)
+        if exact.dtype != "float32" or exact.is_constant:
+            return exact
+        approximate: Expr = call_pure_extern("float32", f"__{self._name}f", *operands)
+        return approximate
+
+
 abs = fabs = Function("abs")
 max, min = _Fold("max"), _Fold("min")
 fma = Function("fma")
@@ -107,8 +118,8 @@ bitwise_and, bitwise_or, bitwise_xor = map(Function, ["bitwise_and", "bitwise_or
 bitwise_not, shift_left, shift_right = map(Function, ["bitwise_not", "shift_left", "shift_right"])
 popcount, clz, __ffs = map(Function, ["popcount", "clz", "ffs"])
 And, Or, Not = map(Function, ["and", "or", "not"])
-# These permit an approximation. TL_ENABLE_FAST_MATH is what asks for one.
-__exp, __exp10, __log, __log2, __log10, __sin, __cos, __tan = exp, exp10, log, log2, log10, sin, cos, tan
+__exp, __exp10, __sin, __cos, __tan = map(_Approximation, ["exp", "exp10", "sin", "cos", "tan"])
+__log, __log2, __log10 = map(_Approximation, ["log", "log2", "log10"])
 ieee_frsqrt = rsqrt
 
 
@@ -166,7 +177,9 @@ def min_value(dtype: Any) -> Expr:
 
 
 def fast_rcp(x: Number) -> Expr:
-    return core.rounded("rcp", "rn", [x])
+    """`1 / x` in float32, which is approximate on a GPU."""
+    reciprocal: Expr = call_pure_extern("float32", "__fdividef", 1, x)
+    return reciprocal
 
 
 class _Rounded:

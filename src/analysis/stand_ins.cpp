@@ -1,4 +1,4 @@
-#include "analysis/cache_hints.h"
+#include "analysis/stand_ins.h"
 
 #include <algorithm>
 #include <cctype>
@@ -45,8 +45,22 @@ std::optional<int> result_of_hint(std::string_view source, std::string_view name
 
 }  // namespace
 
-ir::Function without_cache_hints(ir::Function function) {
+std::optional<ir::Op> approximated_by(std::string_view function) {
+  using enum ir::Op;
+  if (function == "__fdividef") return Div;
+  if (!skip(function, "__") || !function.ends_with('f')) return {};
+  for (const ir::Op op : {Exp, Exp10, Log, Log2, Log10, Sin, Cos, Tan, Pow}) {
+    if (function.substr(0, function.size() - 1) == ir::info(op).name) return op;
+  }
+  return {};
+}
+
+ir::Function with_stand_ins(ir::Function function) {
   for (ir::Kernel& kernel : function.kernels) {
+    kernel.body = ir::rewrite_exprs(kernel.body, [](const ir::Expr& expr) {
+      const std::optional<ir::Op> exact = expr.is(ir::Op::Foreign) ? approximated_by(expr->name) : std::nullopt;
+      return exact ? ir::make(*exact, expr->operands) : expr;
+    });
     std::string source = kernel.prelude;
     std::erase_if(source, [](unsigned char letter) { return std::isspace(letter); });
     if (source.empty()) continue;
