@@ -66,13 +66,12 @@ class Binder {
         place(index, *view);
       }
     }
-    for (size_t index = 0; index < plan_.preconditions.size(); ++index) {
-      if (plan_.preconditions[index](frame_.scalars) != 0) continue;
-      const ir::Precondition& failed = function_.preconditions[index];
-      const std::string values = describe_values(plan_, call_, {&plan_.preconditions[index], 1});
-      const std::string reason = concat(function_.name, " needs ", to_text(failed.condition), values);
+    for (const auto& [stated, holds] : plan_.requirements) {
+      if (holds(frame_.scalars) != 0) continue;
+      const std::string values = describe_values(plan_, call_, {&holds, 1});
+      const std::string reason = concat(function_.name, " needs ", to_text(stated.condition), values);
       throw ArgumentValueError(tilewright::describe(
-          failed.where, "error", failed.message.empty() ? reason : concat(failed.message, '\n', reason)));
+          stated.where, "error", stated.message.empty() ? reason : concat(stated.message, '\n', reason)));
     }
   }
 

@@ -1,6 +1,7 @@
 #include "runtime/plan.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "analysis/effects.h"
 #include "ir/traverse.h"
@@ -86,6 +87,24 @@ void require_solvable(const Plan& plan) {
   }
 }
 
+// A grid's extents are int32, and one that is given as an int64 must lose nothing. A launch in a branch has a Select.
+ir::Expr fits_a_grid(const ir::Expr& extent) {
+  if (extent.is(Op::Select)) return ir::select(extent[0], fits_a_grid(extent[1]), fits_a_grid(extent[2]));
+  if (!extent.is(Op::Cast) || extent[0]->type != DType::Int64) return ir::boolean(true);
+  return std::numeric_limits<int32_t>::min() <= extent[0] && extent[0] <= std::numeric_limits<int32_t>::max();
+}
+
+std::vector<ir::Precondition> preconditions_of(const ir::Function& function) {
+  std::vector<ir::Precondition> all = function.preconditions;
+  for (const ir::Kernel& kernel : function.kernels) {
+    for (const ir::Expr& extent : kernel.grid) {
+      const ir::Expr fits = fits_a_grid(extent);
+      if (!ir::is_constant(fits, 1)) all.push_back({fits, "a grid extent must be below 2^31", kernel.where});
+    }
+  }
+  return all;
+}
+
 }  // namespace
 
 Plan::Plan(std::shared_ptr<const ir::Function> planned) : function(std::move(planned)) {
@@ -107,8 +126,8 @@ Plan::Plan(std::shared_ptr<const ir::Function> planned) : function(std::move(pla
   equations = find_equations(*this);
   require_solvable(*this);
 
-  for (const ir::Precondition& precondition : function->preconditions) {
-    preconditions.emplace_back(precondition.condition, slots, precondition.where);
+  for (const ir::Precondition& precondition : preconditions_of(*function)) {
+    requirements.push_back({precondition, Formula(precondition.condition, slots, precondition.where)});
   }
   alignment = formulas(ir::alignment_conditions(*function), slots, where);
   for (const ir::Buffer& buffer : function->scratch) {

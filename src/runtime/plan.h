@@ -27,6 +27,11 @@ struct Equation {
   std::vector<int> needs;  // the slots of the other sizes in it
 };
 
+struct Requirement {
+  ir::Precondition stated;
+  Formula holds;
+};
+
 struct Plan {
   // Throws CompileError if no call could find one of the sizes.
   explicit Plan(std::shared_ptr<const ir::Function> function);
@@ -39,12 +44,12 @@ struct Plan {
   const ir::Var& variable(int slot) const;
 
   std::shared_ptr<const ir::Function> function;
-  std::vector<int> inputs;             // the parameters that the caller passes
-  std::vector<TensorRule> tensors;     // one for each parameter
-  std::vector<Equation> equations;     // the plainest first
-  std::vector<Formula> preconditions;  // one for each of the function's
-  std::vector<Formula> alignment;      // ir::alignment_conditions
-  std::vector<Formula> scratch;        // the elements of each scratch buffer of dynamic shape
+  std::vector<int> inputs;                // the parameters that the caller passes
+  std::vector<TensorRule> tensors;        // one for each parameter
+  std::vector<Equation> equations;        // the plainest first
+  std::vector<Requirement> requirements;  // the function's preconditions, then that its grids fit
+  std::vector<Formula> alignment;         // ir::alignment_conditions
+  std::vector<Formula> scratch;           // the elements of each scratch buffer of dynamic shape
 };
 
 }  // namespace tilewright::runtime

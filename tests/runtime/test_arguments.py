@@ -209,6 +209,21 @@ def test_a_pointer_takes_a_tensor(target):
         kernel(x[::-1], 4)
 
 
+def test_an_int64_grid_is_never_cut_to_fit(target):
+    @T.prim_func
+    def mark(X: T.Tensor((4,), "int32"), blocks: T.int64, wanted: T.bool):
+        if wanted:
+            with T.Kernel(blocks, threads=1) as b:
+                X[b] = 1
+
+    kernel, x = tilewright.compile(mark, target=target), np.zeros(4, "int32")
+    with pytest.raises(ValueError, match=r"(?s)must be below 2\^31.*blocks = 4294967297"):
+        kernel(x, 2**32 + 1, True)
+    kernel(x, 2**32 + 1, False)
+    kernel(x, 3, True)
+    assert x.tolist() == [1, 1, 1, 0]
+
+
 def test_four_bit_tensors_come_and_go_as_bytes(target):
     n = T.dynamic("n")
 

@@ -95,7 +95,8 @@ void HostPrinter::print_checks() {
     line(concat("tw_require(", condition, ", ", string_literal(message), ");"));
   };
   for (const ir::Var& size : function.sizes) require_that(names.of(size.get()) + " >= 0", size->name + " is negative");
-  for (const ir::Precondition& precondition : function.preconditions) {
+  for (const runtime::Requirement& requirement : plan.requirements) {
+    const ir::Precondition& precondition = requirement.stated;
     require_that(expression(precondition.condition).text,
                  precondition.message.empty() ? "needs " + to_text(precondition.condition) : precondition.message);
   }
