@@ -92,7 +92,7 @@ def test_approximations_are_taken_only_on_a_gpu(target):
     expected = (x / (1 + np.exp(-x)))[::-1]
     silu(x)
     assert_allclose(x, expected, rtol=2e-6)
-    assert "__fdividef(1.0f, 1.0f + __expf(" in silu.compile().explain().source
+    assert "__fdividef(1.0f, 1.0f + float(__expf(" in silu.compile().explain().source
 
 
 def test_cuda_functions_on_words(target):
