@@ -18,7 +18,7 @@ std::vector<Code> printf_arguments(const ir::Print& print, FunctionRef<Code(cons
   std::string format;
   std::vector<Code> arguments(1);
   for (size_t piece = 0; piece < print.text.size(); ++piece) {
-    for (const char letter : print.text[piece]) format += letter == '%' ? "%%" : letter == '\0' ? " " : concat(letter);
+    for (const char letter : print.text[piece]) format += letter == '%' ? "%%" : concat(letter);
     if (piece == print.values.size()) break;
     const DType type = print.values[piece]->type;
     const Code value = spell(print.values[piece]);

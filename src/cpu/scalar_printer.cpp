@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "codegen/assertions.h"
 #include "codegen/builtins.h"
 #include "cpu/passes.h"
 #include "support/text.h"
@@ -162,15 +163,11 @@ void ScalarPrinter::print(const Print& print) {
 }
 
 void ScalarPrinter::check(const Assert& assertion, const Location& where) {
-  std::string stack;
-  for (Location frame = assertion.with_stack ? where : nullptr; frame; frame = frame->caller) {
-    stack.insert(0, concat("\n  at ", frame->file, ':', frame->line, " in ", frame->function));
-  }
-  const std::string headline = "Device assert failed: " + assertion.message;
   open(concat("if (", expression(!assertion.condition), ')'));
-  define({}, call(host + "->print", {{host}, {"\"%s\\n\""}, {codegen::string_literal(headline + stack)}}));
-  line(concat("return ", host, "->fail(", host, ", ", codegen::string_literal(describe(where, "error", headline)),
-              ");"));
+  define({}, call(host + "->print",
+                  {{host}, {"\"%s\\n\""}, {codegen::string_literal(codegen::printed_failure(assertion, where))}}));
+  line(concat("return ", host, "->fail(", host, ", ",
+              codegen::string_literal(describe(where, "error", codegen::reported_failure(assertion))), ");"));
   close();
 }
 

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "codegen/assertions.h"
 #include "cuda/module.h"
 #include "cuda/nvrtc.h"
 #include "cuda/printer.h"
@@ -63,7 +64,7 @@ Binary compile(const gpu::Program& program, gpu::Chip chip) {
 }
 
 std::string describe_failure(const Location& where, const ir::Assert& assertion) {
-  return describe(where, "error", "assertion failed: " + assertion.message);
+  return describe(where, "error", codegen::reported_failure(assertion));
 }
 
 std::unique_ptr<runtime::Executable> build(gpu::Program program, gpu::Chip chip) {

@@ -1,5 +1,8 @@
 #include "language/debug.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "language/builder.h"
 #include "language/control.h"
 #include "language/copy.h"
@@ -30,6 +33,20 @@ std::string_view printed_name(DType type) {
   }
 }
 
+// A NUL would end the text in generated code.
+std::string printable(std::string_view text) {
+  std::string result;
+  for (const char letter : text) result += letter == '\0' ? "\\0" : std::string{letter};
+  return result;
+}
+
+// Targets give a NaN different signs, which would show.
+ir::Expr printable(const ir::Expr& value) {
+  if (!is_float(value->type)) return value;
+  const ir::Expr wide = ir::cast(value, std::max(value->type, DType::Float32));
+  return ir::select(ir::make(ir::Op::IsNan, {wide}), ir::real(std::nan(""), wide->type), wide);
+}
+
 class Line {
  public:
   explicit Line(std::string_view message) {
@@ -39,11 +56,11 @@ class Line {
   }
   Line& operator<<(const char* text) { return *this << std::string(text); }
   Line& operator<<(const std::string& text) {
-    print_.text.back() += text;
+    print_.text.back() += printable(text);
     return *this;
   }
   Line& operator<<(const Value& value) {
-    print_.values.push_back(value.expr);
+    print_.values.push_back(printable(value.expr));
     print_.text.emplace_back();
     return *this;
   }
@@ -114,7 +131,7 @@ void device_assert(const Value& value, std::string message, bool with_stack) {
   Builder& b = builder();
   const ir::Expr condition = truth(value);
   if (b.inside(Scope::Kind::Kernel) || condition->reads)
-    return b.emit(ir::Assert{condition, std::move(message), with_stack});
+    return b.emit(ir::Assert{condition, printable(message), with_stack});
   add_precondition(condition, message.empty() ? concat(condition, " must hold") : std::move(message));
 }
 

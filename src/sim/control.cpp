@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "codegen/assertions.h"
 #include "sim/actions.h"
 #include "sim/arithmetic.h"
 #include "sim/evaluate.h"
@@ -20,12 +21,6 @@ std::string spell(uint64_t bits, DType type) {
   if (!is_float(type)) return is_signed(type) ? to_text(static_cast<int64_t>(bits)) : to_text(bits);
   const double value = scalar_of(bits, type).real;
   return std::isnan(value) ? "nan" : to_text(value);
-}
-
-std::string call_stack(const Location& where) {
-  return where
-             ? concat(call_stack(where->caller), "  at ", where->file, ":", where->line, " in ", where->function, "\n")
-             : "";
 }
 
 }  // namespace
@@ -102,10 +97,9 @@ Outcome check(const Step& step) {
   const Lanes failing = step.lanes & ~condition.nonzero(step.lanes);
   if (failing == 0) return done;
   const auto& assertion = step.statement<ir::Assert>();
-  const std::string lines =
-      concat("Device assert failed: ", assertion.message, "\n", assertion.with_stack ? call_stack(step.where()) : "");
+  const std::string lines = codegen::printed_failure(assertion, step.where()) + "\n";
   for (int i = 0; i < std::popcount(failing); ++i) step.block.output += lines;
-  report(step, concat("assertion failed: ", assertion.message, "\nin ", who(step.block, step.warp, failing)));
+  report(step, concat(codegen::reported_failure(assertion), "\nin ", who(step.block, step.warp, failing)));
 }
 
 }  // namespace tilewright::sim::actions

@@ -131,7 +131,7 @@ TEST_P(CudaScalars, WarpOperationsAndReportsCompile) {
   for (const DType type : every_type()) {
     for (const WarpOp::Kind kind : {Shuffle, ShuffleXor, ShuffleUp, ShuffleDown}) exchange(kind, type, input(type));
     exchange(MatchAny, DType::UInt32, input(type), input(DType::UInt32));
-    k.add(Print{{std::string("100%s \"\\\n\0é", 12), ""}, {input(type)}});
+    k.add(Print{{"100%s \"\\\né", ""}, {input(type)}});
   }
   exchange(Ballot, DType::UInt32, input(DType::Bool));
   exchange(Any, DType::Bool, input(DType::Bool));

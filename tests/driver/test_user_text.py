@@ -71,6 +71,20 @@ def test_a_cache_folder_may_start_at_home(monkeypatch):
     assert str(cache.cache_folder()) == "/home/someone/kernels"
 
 
+def test_a_nul_and_a_negative_nan_print_alike_on_every_target(target, capsys):
+    @T.prim_func
+    def program(X: T.Tensor((1,), "float16")):
+        with T.Kernel(1, threads=1):
+            T.print(X[0], "a\0b")
+            T.device_assert(X[0] == X[0], "c\0d")
+
+    with pytest.raises(tilewright.KernelFault, match=r"error: assertion failed: c\\0d"):
+        tilewright.compile(program, target=target)(np.uint16([0xFE00]).view("float16"))
+    first, second, _ = capsys.readouterr().out.splitlines()
+    assert first.startswith(r"msg='a\0b'") and first.endswith("dtype=half_t value=nan")
+    assert second == r"Device assert failed: c\0d"
+
+
 def test_a_compiler_whose_path_has_a_space(tmp_path, monkeypatch):
     compiler = tmp_path / "my tools" / "c++"
     compiler.parent.mkdir()

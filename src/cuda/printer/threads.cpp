@@ -1,4 +1,5 @@
 // Atomics, warp operations, barriers, printing and assertions.
+#include "codegen/assertions.h"
 #include "cuda/printer/kernel_printer.h"
 #include "support/numbers.h"
 #include "support/text.h"
@@ -42,11 +43,6 @@ std::string_view conversion_specifier(DType type) {
     case DType::UInt64: return "%llu";
     default: return is_float(type) ? "%f" : "%d";
   }
-}
-
-std::string stack_of(const Location& where) {
-  if (!where) return "";
-  return concat(stack_of(where->caller), "\n  at ", where->file, ':', where->line, " in ", where->function);
 }
 
 }  // namespace
@@ -127,10 +123,7 @@ void KernelPrinter::print(const ir::Print& print) {
   std::string format;
   std::vector<Code> arguments(1);
   for (size_t part = 0; part < print.text.size(); ++part) {
-    for (const char letter : print.text[part]) {
-      format += letter == '%' ? "%%" : letter == '\0' ? "%c" : std::string{letter};
-      if (letter == '\0') arguments.push_back({"0"});
-    }
+    for (const char letter : print.text[part]) format += letter == '%' ? "%%" : std::string{letter};
     if (part == print.values.size()) break;
     const ir::Expr& value = print.values[part];
     format += conversion_specifier(value->type);
@@ -144,8 +137,7 @@ void KernelPrinter::print(const ir::Print& print) {
 void KernelPrinter::assertion(const ir::Stmt& statement) {
   const ir::Assert& check = *statement->as<ir::Assert>();
   open(concat("if (", codegen::prefix("!", expression(check.condition)), ')'));
-  print(
-      ir::Print{{concat("Device assert failed: ", check.message, check.with_stack ? stack_of(statement->where) : "")}});
+  print(ir::Print{{codegen::printed_failure(check, statement->where)}});
   invoke("tw_fail", {{concat(module_.assertion_numbers.at(statement.get()))}});
   close();
 }
