@@ -238,8 +238,8 @@ class RoleSplitter {
   int64_t left_bytes_ = 0;
 };
 
-// Whether the program leaves its threads and their order to the compiler.
-bool has_room_for_producer(const Block& body, const Lowering& lowering) {
+// Why the compiler may not add a producer, or nothing if it may.
+std::string_view producer_obstacle(const Block& body, const Lowering& lowering) {
   const auto is_explicit = [](const Stmt& s) {
     const auto* barrier = s->as<Barrier>();
     return s->is<Jump, ThreadScope, Mbarrier, Await, SetRegisters, Call>() ||
@@ -247,9 +247,18 @@ bool has_room_for_producer(const Block& body, const Lowering& lowering) {
   };
   const Options& options = lowering.function->options;
   const int threads = lowering.source->thread_count();
-  return lowering.plan.producer && lowering.chip.is_hopper() && options.allow_producer && options.implicit_barriers &&
-         threads % warpgroup_size == 0 && threads + warpgroup_size <= 1024 && !contains(body, is_explicit) &&
-         contains(body, [](const Stmt& s) { return s->is<Gemm>(); });
+  if (!options.allow_producer || !options.implicit_barriers) return "the pass configs rule it out";
+  if (threads % warpgroup_size != 0 || threads + warpgroup_size > 1024)
+    return "the block's threads must be a multiple of 128, below 1024";
+  if (contains(body, is_explicit)) return "the program has warp roles, waits, jumps or calls of its own";
+  return contains(body, [](const Stmt& s) { return s->is<Gemm>(); }) ? "" : "the kernel has no product on tensor cores";
+}
+
+void explain_refusal(const Block& body, std::string_view reason, Lowering& lowering) {
+  walk(body, [&](const Stmt& statement) {
+    if (const auto* loop = statement->as<For>(); loop && loop->kind == LoopKind::Pipelined && loop->stages > 0)
+      lowering.remark(Remark::Kind::Missed, statement->where, "no producer with TMA loads: " + std::string(reason));
+  });
 }
 
 // Turns are dealt out in advance, so they must be of equal length, and none may wait for another.
@@ -268,7 +277,11 @@ bool may_persist(const Block& body, const Lowering& lowering) {
 }  // namespace
 
 Block add_producer(const Block& body, Lowering& lowering) {
-  if (!has_room_for_producer(body, lowering)) return body;
+  if (!lowering.plan.producer || !lowering.chip.is_hopper()) return body;
+  if (const std::string_view obstacle = producer_obstacle(body, lowering); !obstacle.empty()) {
+    explain_refusal(body, obstacle, lowering);
+    return body;
+  }
   Lowering attempt = lowering;
   const bool persistent = may_persist(body, lowering);
   const auto is_steady = [&](const Storage& storage) {
@@ -276,7 +289,12 @@ Block add_producer(const Block& body, Lowering& lowering) {
   };
   RoleSplitter splitter(attempt, Foresight(is_steady, {lowering.thread()}));
   Roles roles = splitter.split(body, lowering.facts, 0, persistent ? lowering.plan.outer_stages : 1);
-  if (!splitter.pays()) return body;
+  if (!splitter.pays()) {
+    explain_refusal(
+        body, "too few of the loads are plain copies of whole tiles from rows that lie a multiple of 16 bytes apart",
+        lowering);
+    return body;
+  }
 
   const Location& where = lowering.source->where;
   if (persistent) {

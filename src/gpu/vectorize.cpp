@@ -207,6 +207,33 @@ Block copy_singly(const Block& block, const Facts& facts, const Lowering& loweri
   });
 }
 
+std::string_view why_narrow(const Buffer& tensor, const Lowering& lowering) {
+  if (bits(tensor->type) < 8) return "four-bit elements move singly, unless they are viewed as bytes";
+  if (!is_constant(tensor->strides.back(), 1)) return "its last stride is not known to be 1";
+  if (!lowering.is_aligned(tensor->storage)) return "its address is not known to be aligned";
+  const bool has_odd_rows = tensor->rank() > 1 && !lowering.facts.divides(2, tensor->strides.end()[-2]);
+  return has_odd_rows ? "its rows may start at odd elements" : "a thread's elements are not known to form aligned runs";
+}
+
+// Remarks on each tensor of which a thread moves several elements, and none together.
+void explain_narrow(const Stmt& original, const Block& widened, Lowering& lowering) {
+  analysis::StorageSet settled;
+  walk(widened, [&](const Stmt& statement) {
+    if (statement->is<Move, AsyncCopy>())
+      for_each_element(statement, [&](const Element& element) { settled.insert(element.storage()); });
+  });
+  for (const analysis::Access& access : accesses_in({original})) {
+    const Element& element = access.element;
+    if (!is_global(element) || !access.single || access.use == analysis::Use::Atomic || element.indices.empty())
+      continue;
+    if (settled.contains(element.storage()) || !uses_any(element.indices.back(), {lowering.slot, lowering.lane}))
+      continue;
+    settled.insert(element.storage());
+    lowering.remark(Remark::Kind::Missed, original->where,
+                    concat(element.buffer->name, ": one element at a time, as ", why_narrow(element.buffer, lowering)));
+  }
+}
+
 Block widen_loops(const Block& block, Facts facts, bool asynchronous, Lowering& lowering) {
   Block result;
   for (const Stmt& original : block) {
@@ -223,6 +250,7 @@ Block widen_loops(const Block& block, Facts facts, bool asynchronous, Lowering& 
                         "copied at once: cp.async needs aligned runs of 4 bytes or more, with no conversion");
       }
     } else {
+      if (statement->is<Distributed>()) explain_narrow(original, {statement}, lowering);
       result.push_back(statement);
     }
     facts.pass(statement);

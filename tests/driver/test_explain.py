@@ -101,3 +101,21 @@ def test_the_ir_can_be_dumped_after_each_pass(target, monkeypatch, capfd):
 def _line_of(text):
     with open(__file__, encoding="utf-8") as file:
         return next(number for number, line in enumerate(file, 1) if line.strip() == text)
+
+
+def test_it_says_why_accesses_are_narrow_and_why_there_is_no_producer():
+    @T.prim_func
+    def odd(A: T.Tensor((64, 129), "float16"), C: T.Tensor((64, 64), "float32")):
+        with T.Kernel(1):
+            a, c = T.alloc_shared((64, 32), "float16"), T.alloc_fragment((64, 64), "float32")
+            T.clear(c)
+            for step in T.Pipelined(4, num_stages=2):
+                T.copy(A[0, step * 32], a)
+                T.gemm(a, a, c, transpose_B=True)
+            for i, j in T.Parallel(64, 64):
+                C[i, j] = c[i, j] + A[i, j]
+
+    missed = [remark for remark in tilewright.compile(odd, target="sim").explain().remarks if remark.kind == "missed"]
+    reasons = {remark.line.text.split("(")[0]: remark.text for remark in missed}
+    assert reasons["for step in T.Pipelined"].startswith("no producer with TMA loads: too few of the loads")
+    assert reasons["for i, j in T.Parallel"] == "A: one element at a time, as its rows may start at odd elements"
