@@ -14,9 +14,10 @@ void Module::Unload::operator()(Handle module) const {
 }
 
 Module::Module(const gpu::Program& program, const std::string& cubin, const Device& device)
-    : program_(program),
-      handle_(nullptr, {device.index}),
-      scratch_(program.function.scratch, HostFormulas(program, device)) {
+    : Module(program, cubin, device.index, HostFormulas(program, device)) {}
+
+Module::Module(const gpu::Program& program, const std::string& cubin, int device, const HostFormulas& formulas)
+    : program_(program), handle_(nullptr, {device}), scratch_(program.function.scratch, formulas) {
   const ir::Function& function = program.function;
   for (const gpu::Kernel& kernel : program.kernels) {
     ir::walk(kernel.body, [&](const ir::Stmt& statement) {
@@ -34,7 +35,6 @@ Module::Module(const gpu::Program& program, const std::string& cubin, const Devi
     check(api().cuModuleGetGlobal(&failed_assertion_, nullptr, module, "tw_failed_assert"), "load", function.name);
   }
 
-  const HostFormulas formulas(program, device);
   for (const gpu::Kernel& kernel : program.kernels) launches_.emplace_back(program, kernel, module, formulas);
   addresses_.resize(function.parameters.size() + function.scratch.size());
 }
@@ -53,10 +53,9 @@ void Module::run(const runtime::Frame& frame) {
 void Module::launch_all(const runtime::Frame& frame, bool capturing) {
   const auto rest = std::transform(frame.tensors.begin(), frame.tensors.end(), addresses_.begin(), address_of);
   const std::vector<Memory> pooled = scratch_.place(frame, capturing, {rest, addresses_.end()});
-  const bool may_overlap = !capturing || driver_version() >= 12030;  // older graphs have no edge for it
   bool launched = false;
   for (size_t index = 0; index < launches_.size(); ++index) {
-    launched |= launches_[index](frame, addresses_, launched && may_overlap);
+    launched |= launches_[index](frame, addresses_, launched);
     if (!reports_ || capturing) continue;
     check(api().cuStreamSynchronize(frame.stream), "finish", program_.kernels[index].name);
     check_assertions(frame);

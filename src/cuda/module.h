@@ -21,6 +21,8 @@ class Module {
     void operator()(Handle module) const;
   };
 
+  Module(const gpu::Program& program, const std::string& cubin, int device, const HostFormulas& formulas);
+
   void launch_all(const runtime::Frame& frame, bool capturing);
   void check_assertions(const runtime::Frame& frame) const;
 

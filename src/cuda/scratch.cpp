@@ -20,15 +20,16 @@ Scratch::Scratch(const std::vector<ir::Buffer>& buffers, const HostFormulas& for
 
 std::vector<Memory> Scratch::place(const runtime::Frame& frame, bool capturing, std::span<Address> addresses) {
   std::vector<Memory> pooled;
+  const Address kept = capturing || wanted_.empty() ? 0 : block_for(frame);
   int64_t used = 0;
   for (size_t index = 0; index < wanted_.size(); ++index) {
     const auto& [shape, type] = wanted_[index];
     int64_t elements = 1;
     for (const runtime::Formula& extent : shape) elements *= std::max<int64_t>(extent(frame.scalars), 0);
     const int64_t bytes = TensorView(static_cast<void*>(nullptr), type, {elements}).spanned_bytes();
-    const Address block = capturing || bytes == 0 || bytes > kept_block_bytes - used ? 0 : block_for(frame);
-    addresses[index] = block != 0 ? block + used : pooled.emplace_back(frame.device, bytes, frame.stream).address();
-    if (block != 0) used += round_up(bytes, scratch_alignment);
+    const bool fits = kept != 0 && bytes > 0 && bytes <= kept_block_bytes - used;
+    addresses[index] = fits ? kept + used : pooled.emplace_back(frame.device, bytes, frame.stream).address();
+    if (fits) used += round_up(bytes, scratch_alignment);
   }
   return pooled;
 }

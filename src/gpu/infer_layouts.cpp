@@ -2,9 +2,9 @@
 #include <deque>
 #include <numeric>
 
-#include "analysis/simplify.h"
 #include "analysis/uniformity.h"
 #include "gpu/layouts.h"
+#include "gpu/loop_site.h"
 #include "gpu/tiles.h"
 #include "ir/traverse.h"
 
@@ -15,98 +15,6 @@ using analysis::Access;
 using layout::Fragment;
 
 namespace {
-
-// How one index of an access follows a loop's variable: as var * times / per, within one of `parts` equal parts of
-// the axis, or not at all.
-struct Link {
-  int var = -1;
-  int64_t times = 1;
-  int64_t per = 1;
-  int64_t parts = 1;
-};
-
-struct LoopSite {
-  Stmt statement;
-  Threads threads;
-  analysis::Facts inside;
-  std::vector<Access> fragments;  // writes first
-  std::vector<Access> memory;     // those that follow most variables first, and of those the global ones
-  int64_t priority = 0;
-
-  const Parallel& loop() const { return *statement->as<Parallel>(); }
-  layout::Shape shape() const { return known(loop().extents); }
-  int64_t size() const { return known(product(loop().extents)); }
-};
-
-std::optional<Link> link_of(const Expr& index, int64_t extent, const LoopSite& site) {
-  const Parallel& loop = site.loop();
-  Link link;
-  for (int i = 0; i < loop.vars.size(); ++i) {
-    if (!uses(index, loop.vars[i])) continue;
-    if (link.var >= 0) return std::nullopt;
-    link.var = i;
-  }
-  if (link.var < 0) return index->reads ? std::nullopt : std::optional(link);
-
-  const Var& var = loop.vars[link.var];
-  if (index.is(Op::FloorDiv) && same(index[0], var) && as_integer(index[1]) > 0) {
-    link.per = known(index[1]);
-  } else if (const auto form = analysis::affine_in(index, var); form && form->stride > 0) {
-    link.times = form->stride;
-    const int64_t span = known(loop.extents[link.var]);
-    if (link.times == 1 && extent > span && site.inside.divides(span, form->rest)) link.parts = extent / span;
-    if (link.parts == 1 && !site.inside.proves(0 <= form->rest && form->rest < link.times)) return std::nullopt;
-  } else {
-    return std::nullopt;
-  }
-  return known(loop.extents[link.var]) * link.times * link.parts == extent * link.per ? std::optional(link)
-                                                                                      : std::nullopt;
-}
-
-std::optional<std::vector<Link>> links_of(const Element& element, const LoopSite& site) {
-  std::vector<Link> links;
-  for (size_t axis = 0; axis < element.indices.size(); ++axis) {
-    const std::optional<Link> link = link_of(element.indices[axis], known(element.buffer->shape[axis]), site);
-    const auto repeats = [&](const Link& other) { return other.var >= 0 && other.var == link->var; };
-    if (!link || std::any_of(links.begin(), links.end(), repeats)) return std::nullopt;
-    links.push_back(*link);
-  }
-  return links;
-}
-
-// The layout that puts each element where the loop needs it.
-std::optional<Fragment> needed_by(const Fragment& loop, const Element& element, const LoopSite& site) {
-  constexpr int64_t most_copies = 64;
-  const std::optional<std::vector<Link>> links = links_of(element, site);
-  if (!links) return std::nullopt;
-  std::optional<Fragment> scaled = loop;
-  std::vector<int> axes;
-  for (const Link& link : *links) {
-    axes.push_back(link.var);
-    if (scaled && link.times > 1) scaled = scaled->refined(link.var, link.times);
-    if (scaled && link.per > 1) scaled = scaled->coarsened(link.var, link.per);
-    if (scaled && link.parts > 1) scaled = scaled->repeated(link.var, link.parts);
-  }
-  if (!scaled) return std::nullopt;
-  Fragment result = scaled->with_axes(axes, known(element.buffer->shape));
-  return result.slots() <= std::max(scaled->slots(), most_copies) ? std::optional(result) : std::nullopt;
-}
-
-// A layout for the loop under which each iteration runs where the element is.
-std::optional<Fragment> following(const Fragment& held, const Element& element, const LoopSite& site) {
-  const std::optional<std::vector<Link>> links = links_of(element, site);
-  std::optional<Fragment> scaled = held.reshaped(known(element.buffer->shape));
-  if (!links) return std::nullopt;
-  std::vector<int> axes(site.loop().vars.size(), -1);
-  for (int axis = 0; axis < links->size(); ++axis) {
-    const Link& link = (*links)[axis];
-    if (link.var >= 0) axes[link.var] = axis;
-    if (scaled && link.times > 1) scaled = scaled->coarsened(axis, link.times);
-    if (scaled && link.per > 1) scaled = scaled->refined(axis, link.per);
-    if (scaled && link.parts > 1) scaled = scaled->part(axis, link.parts);
-  }
-  return scaled ? std::optional(scaled->extended(axes, site.shape())) : std::nullopt;
-}
 
 // Whether the result may depend on which thread runs an iteration of a parallel loop.
 bool sees_placement(const Block& body, const Var& thread) {
@@ -121,26 +29,10 @@ bool sees_placement(const Block& body, const Var& thread) {
   });
 }
 
-// Large loops choose first, and the rows and columns that they use follow. A loop that walks over a fragment a piece at
-// a time counts as just larger than the fragment: it can use few layouts, and a copy can use any.
-int64_t priority_of(const LoopSite& site) {
-  int64_t priority = 2 * site.size();
-  for (const Access& access : site.fragments) {
-    const std::optional<std::vector<Link>> links = links_of(access.element, site);
-    for (size_t axis = 0; links && axis < links->size(); ++axis) {
-      const Link& link = (*links)[axis];
-      const bool in_pieces = link.parts > 1 || (link.var < 0 && known(access.element.buffer->shape[axis]) > 1);
-      if (in_pieces) priority = std::max(priority, 2 * known(product(access.element.buffer->shape)) + 1);
-    }
-  }
-  return priority;
-}
-
 class Inference {
  public:
   Inference(const Block& body, Lowering& lowering) : lowering_(lowering) {
     collect(body, lowering.facts);
-    for (LoopSite& site : open_) site.priority = priority_of(site);
     std::stable_sort(open_.begin(), open_.end(), [](const auto& a, const auto& b) { return a.priority > b.priority; });
   }
 
@@ -153,7 +45,12 @@ class Inference {
     }
     while (!open_.empty()) {
       follow_reductions();
-      if (!follow_a_fragment()) settle(0, free_choice(open_[0]));
+      if (follow_a_fragment()) continue;
+      // Only a loop with fragments can give another something to follow.
+      for (bool may_lead = false; !may_lead && !open_.empty();) {
+        may_lead = !open_[0].fragments.empty();
+        settle(0, free_choice(open_[0]));
+      }
     }
     for (const auto& [buffer, threads] : all_) {
       const int last = static_cast<int>(buffer->rank()) - 1;
@@ -171,7 +68,10 @@ class Inference {
     for (const Stmt& statement : block) {
       const Threads threads = lowering_.threads(facts);
       if (const auto* loop = statement->as<Parallel>()) {
-        collect_loop({statement, threads, facts.inside(statement, loop->body)});
+        open_.emplace_back(statement, threads, facts.inside(statement, loop->body));
+        for (const Access& access : accesses_in(loop->body)) {
+          if (is_fragment(access.element)) note({access.element, access.use, false}, threads);
+        }
         continue;
       }
       if (const auto* reduce = statement->as<Reduce>()) {
@@ -185,26 +85,6 @@ class Inference {
       for_each_block(statement, [&](const Block& inner) { collect(inner, facts.inside(statement, inner)); });
       facts.pass(statement);
     }
-  }
-
-  void collect_loop(LoopSite site) {
-    for (Access& access : accesses_in(site.loop().body)) {
-      if (is_fragment(access.element)) {
-        note({access.element, access.use, false}, site.threads);
-        site.fragments.insert(access.writes() ? site.fragments.begin() : site.fragments.end(), access);
-      } else if (access.element.buffer->memory() != Memory::Local) {
-        site.memory.insert(is_global(access.element) ? site.memory.begin() : site.memory.end(), access);
-      }
-    }
-    // A gather moves far more data than the indices that steer it.
-    const auto rank = [&](const Access& access) {
-      const Expr offset = offset_of(access.element);
-      const std::vector<Var>& vars = site.loop().vars;
-      return std::count_if(vars.begin(), vars.end(), [&](const Var& var) { return uses(offset, var); });
-    };
-    std::stable_sort(site.memory.begin(), site.memory.end(),
-                     [&](const Access& a, const Access& b) { return rank(a) > rank(b); });
-    open_.push_back(std::move(site));
   }
 
   void note(const Access& access, Threads threads) {
@@ -256,7 +136,7 @@ class Inference {
     for (const Access& access : site.fragments) {
       if (lowering_.fragments.contains(access.element.storage()) || reduced_into_.contains(access.element.storage()))
         continue;
-      if (const auto needed = needed_by(layout, access.element, site))
+      if (const auto needed = site.needed_by(layout, access.element))
         home(access.element.storage(), *needed, site.threads);
     }
     open_.erase(open_.begin() + static_cast<ptrdiff_t>(index));
@@ -284,7 +164,7 @@ class Inference {
       for (const Access& access : open_[i].fragments) {
         const Fragment* layout = held(access.element, open_[i].threads);
         if (!layout || !covers(open_[i].loop(), access.element) || waits_for_a_larger(i, access)) continue;
-        if (const auto result = following(*layout, access.element, open_[i])) return settle(i, *result), true;
+        if (const auto result = open_[i].following(*layout, access.element)) return settle(i, *result), true;
       }
     }
     return false;
@@ -303,12 +183,12 @@ class Inference {
   }
 
   Fragment free_choice(const LoopSite& site) const {
-    const Fragment fresh = dealt_in_order(site).value_or(Fragment::coalesced(
-        site.shape(), site.threads.count, inner_axis(site), vector_width(site), reduced_axis(site)));
+    const Fragment fresh = dealt_in_order(site).value_or(
+        Fragment::coalesced(site.shape(), site.threads.count, site.inner_axis, vector_width(site), reduced_axis(site)));
     for (const Access& access : site.fragments) {
       const Fragment* layout = held(access.element, site.threads);
-      if (!layout || needed_by(fresh, access.element, site) == *layout) continue;
-      const std::optional<Fragment> result = following(*layout, access.element, site);
+      if (!layout || site.needed_by(fresh, access.element) == *layout) continue;
+      const std::optional<Fragment> result = site.following(*layout, access.element);
       if (!result || layout->replicas() == site.threads.count) continue;
       if (access.writes() || result->slots() <= 2 * fresh.slots()) return *result;
     }
@@ -322,7 +202,7 @@ class Inference {
     if (lowering_.function->options.implicit_barriers ||
         std::none_of(site.memory.begin(), site.memory.end(), in_shared))
       return std::nullopt;
-    if (inner_axis(site) + 1 != std::ssize(site.loop().vars)) return std::nullopt;
+    if (site.inner_axis + 1 != std::ssize(site.loop().vars)) return std::nullopt;
     return Fragment::coalesced({site.size()}, site.threads.count, 0, vector_width(site), 0).reshaped(site.shape());
   }
 
@@ -335,19 +215,7 @@ class Inference {
       std::erase(shape, 1);
       if (shape == site.shape() && axis < shape.size()) return static_cast<int>(axis);
     }
-    return inner_axis(site);
-  }
-
-  // The variable that runs along memory.
-  static int inner_axis(const LoopSite& site) {
-    const std::vector<Var>& vars = site.loop().vars;
-    for (const Access& access : site.memory) {
-      for (int i = static_cast<int>(vars.size()) - 1; i >= 0 && !access.element.indices.empty(); --i) {
-        const std::optional<analysis::Affine> form = analysis::affine_in(access.element.indices.back(), vars[i]);
-        if (form && form->stride == 1 && known(site.loop().extents[i]) > 1) return i;
-      }
-    }
-    return static_cast<int>(vars.size()) - 1;
+    return site.inner_axis;
   }
 
   // Enough for 16-byte accesses, in this loop and in those that are likely to follow it.
@@ -361,7 +229,7 @@ class Inference {
         continue;
       for (const Access& access : other.memory) {
         const Element& element = access.element;
-        if (element.indices.empty() || !uses(element.indices.back(), other.loop().vars[inner_axis(other)])) continue;
+        if (element.indices.empty() || !uses(element.indices.back(), other.loop().vars[other.inner_axis])) continue;
         narrowest = std::min(narrowest, bits(element.buffer->type));
         widest = std::max(widest, bits(element.buffer->type));
       }

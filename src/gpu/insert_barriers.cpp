@@ -33,6 +33,15 @@ bool merge(Unordered& into, const Unordered& more) {
   return into.size() > before;
 }
 
+// The accesses as the next round of a loop sees them; or, given neither variable, as the code after it does.
+Unordered seen_later(Unordered touches, const Var& round, const std::shared_ptr<const ExprSet>& declared) {
+  for (Touch& touch : touches) {
+    touch.earlier_round = round;
+    touch.changed = declared;
+  }
+  return touches;
+}
+
 // Whether this is a loop that is sure to reach a barrier before it touches memory, as one that awaits a ring does.
 bool opens_with_barrier(const Stmt& statement, const Facts& facts) {
   const auto* loop = statement->as<For>();
@@ -157,12 +166,9 @@ class BarrierInserter {
       Unordered escaped;
       Block ordered = run(body, facts, scope, state, escaped);
       merge(state, escaped);
-      Unordered leaving = state;
-      for (Touch& touch : state) {
-        touch.earlier_round = loop->is<For>() ? loop->as<For>()->var : Var();
-        touch.changed = changed;
-      }
-      if (!merge(carried, state)) return {std::move(ordered), std::move(leaving), next_loop_};
+      const Var round = loop->is<For>() ? loop->as<For>()->var : Var();
+      if (merge(carried, seen_later(state, round, changed))) continue;
+      return {std::move(ordered), seen_later(state, {}, nullptr), next_loop_};
     }
   }
 

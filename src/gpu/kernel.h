@@ -63,9 +63,8 @@ struct Remark {
 
 // How a kernel's launch overlaps those of its function's other kernels.
 struct Overlap {
-  bool lets_next_start = false;        // once all its own blocks have
-  std::optional<size_t> awaits_at;     // if it may start early: the statements of its body that need not wait
-  std::vector<ir::Storage> unsettled;  // what may change while it waits
+  bool lets_next_start = false;     // once all its own blocks have
+  std::optional<size_t> awaits_at;  // if it may start early: the statements of its body that need not wait
 };
 
 struct Kernel {
@@ -100,6 +99,7 @@ struct Program {
   Chip chip;
   ir::Var processors;  // int32: the device's multiprocessor count, bound at launch like a size
   std::vector<Kernel> kernels;
+  std::vector<ir::Storage> unsettled;  // what may change while a kernel that started early waits
 };
 
 }  // namespace tilewright::gpu

@@ -1,6 +1,7 @@
 #include "gpu/lower.h"
 
 #include <algorithm>
+#include <set>
 #include <span>
 
 #include "analysis/simplify.h"
@@ -103,6 +104,14 @@ void choose_arguments(const Given& given, Kernel& kernel) {
                [&](const Storage& storage) { return storage->memory == Memory::Global && storages.contains(storage); });
 }
 
+void drop_repeats(std::vector<Remark>& remarks) {
+  std::set<std::pair<Location, std::string>> seen;
+  std::vector<Remark> first;
+  std::copy_if(remarks.begin(), remarks.end(), std::back_inserter(first),
+               [&](const Remark& remark) { return seen.emplace(remark.where, remark.text).second; });
+  remarks = std::move(first);
+}
+
 }  // namespace
 
 Program lower(const Function& function, Chip chip, Assumptions assumptions, Strays strays) {
@@ -136,6 +145,7 @@ Program lower(const Function& function, Chip chip, Assumptions assumptions, Stra
     const Given given = given_to(lowering, kernel.block);
     verify(body, given, Stage::Thread, "grid");
     choose_arguments(given, kernel);
+    drop_repeats(kernel.remarks);
   }
   overlap_launches(program);
   return program;

@@ -49,10 +49,7 @@ bool Lowering::is_aligned(const Storage& storage) const {
 }
 
 void Lowering::remark(Remark::Kind kind, const Location& where, std::string text) {
-  const auto repeats = [&](const Remark& other) { return other.where == where && other.text == text; };
-  if (std::none_of(kernel.remarks.begin(), kernel.remarks.end(), repeats)) {
-    kernel.remarks.push_back({kind, where, std::move(text)});
-  }
+  kernel.remarks.push_back({kind, where, std::move(text)});
 }
 
 }  // namespace tilewright::gpu

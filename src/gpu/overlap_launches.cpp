@@ -39,6 +39,7 @@ void overlap_launches(Program& program) {
       if (storage->memory == Memory::Global) written.insert(storage);
     }
   }
+  program.unsettled.assign(written.begin(), written.end());
   // A block that left without waiting could let its kernel end before an earlier one.
   const auto must_wait = [&](const Stmt& statement) {
     const analysis::Effects effects = analysis::effects_of(statement);
@@ -53,7 +54,6 @@ void overlap_launches(Program& program) {
     if (index == 0 || !may_start_early(kernel)) continue;
     followed = true;
     kernel.overlap.awaits_at = std::find_if(kernel.body.begin(), kernel.body.end(), must_wait) - kernel.body.begin();
-    kernel.overlap.unsettled.assign(written.begin(), written.end());
     kernel.remarks.push_back({Remark::Kind::Choice, kernel.where, "starts while the kernel before it finishes"});
   }
 }

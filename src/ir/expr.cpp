@@ -1,6 +1,7 @@
 #include "ir/expr.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <bit>
 #include <cmath>
@@ -28,12 +29,9 @@ Expr finish(ExprNode node) {
 
 // The operation, or its value if the operands are constants.
 Expr folded(Op op, DType type, Exprs operands) {
-  std::vector<Scalar> values;
-  for (const Expr& operand : operands) {
-    if (!operand.is(Op::Constant)) break;
-    values.push_back(operand->value);
-  }
-  if (values.size() == operands.size()) {
+  if (std::all_of(operands.begin(), operands.end(), [](const Expr& operand) { return operand.is(Op::Constant); })) {
+    std::vector<Scalar> values;
+    for (const Expr& operand : operands) values.push_back(operand->value);
     const std::optional<Scalar> result = apply(op, type, values);
     // A constant cannot hold a NaN's payload.
     if (result && !(op == Op::Bitcast && std::isnan(result->real))) return constant(*result);
@@ -103,7 +101,15 @@ Var variable(std::string name, DType type) {
   return finish({.op = Op::Variable, .type = type, .name = std::move(name), .newest = ++serial});
 }
 
-Expr constant(Scalar value) { return finish({Op::Constant, value.type, {}, value}); }
+Expr constant(Scalar value) {
+  // Small indices are most of what the simplifier makes, so each thread shares its own.
+  thread_local std::array<Expr, 257> shared;
+  const auto fresh = [&] { return finish({Op::Constant, value.type, {}, value}); };
+  if (value.type != DType::Int32 || static_cast<uint64_t>(value.integer) >= shared.size()) return fresh();
+  Expr& kept = shared[value.integer];
+  if (!kept.defined()) kept = fresh();
+  return kept;
+}
 
 Expr integer(int64_t value, DType type) {
   return is_float(type) ? cast(integer(value, DType::Int64), type) : constant({type, wrap_integer(value, type)});

@@ -68,6 +68,7 @@ constexpr Result cooperative_launch_too_large = 720;
 // Each is a name, the suffix of the version that we call, and its parameters. All are in CUDA 12.0 and later.
 #define TILEWRIGHT_CUDA_FUNCTIONS(X)                                                                                \
   X(cuInit, , unsigned)                                                                                             \
+  X(cuDriverGetVersion, , int*)                                                                                     \
   X(cuGetErrorName, , Result, const char**)                                                                         \
   X(cuGetErrorString, , Result, const char**)                                                                       \
   X(cuDeviceGetCount, , int*)                                                                                       \
@@ -124,10 +125,16 @@ struct Api {
   TILEWRIGHT_CUDA_FUNCTIONS(TILEWRIGHT_DECLARE)
 #undef TILEWRIGHT_DECLARE
 
+  // Before CUDA 12.3, a graph that captured such a launch would have no edge for it.
+  bool can_start_early() const {
+    int version = 0;
+    return cuDriverGetVersion(&version) == 0 && version >= 12030;
+  }
+
   // Only a kernel that `follows` another of the same call starts early: others' kernels may be writing its inputs.
   Result launch(Handle function, LaunchConfiguration how, Start start, bool follows, void** arguments) const {
     const auto [x, y, z] = how.grid;
-    if (start == start_in_turn || (start == start_early && !follows)) {
+    if (start == start_in_turn || (start == start_early && !(follows && can_start_early()))) {
       return cuLaunchKernel(function, x, y, z, how.block[0], 1, 1, how.shared_bytes, how.stream, arguments, nullptr);
     }
     const LaunchAttribute attribute{start, {1}};

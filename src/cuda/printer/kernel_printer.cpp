@@ -105,7 +105,9 @@ std::string KernelPrinter::signature() {
   const auto& declared = module_.program.function.parameters;
   const bool may_alias = std::any_of(declared.begin(), declared.end(), [](const auto& each) { return each.may_alias; });
   analysis::StorageSet written = analysis::effects_of(kernel_.body).writes;
-  for (const ir::Storage& storage : kernel_.overlap.unsettled) written.insert(storage);
+  if (kernel_.overlap.awaits_at) {
+    for (const ir::Storage& storage : module_.program.unsettled) written.insert(storage);
+  }
 
   std::vector<std::string> parameters;
   for (const ir::Storage& tensor : kernel_.tensors) {
