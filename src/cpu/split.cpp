@@ -31,10 +31,17 @@ int gain_of(const Block& body, const Var& lane, const Facts& facts) {
     if (const auto* let = statement->as<Let>(); let && lanes.vary(let->value)) lanes.vectors.insert(let->var);
     for_each_element(statement, [&](const Element& target) { access(target, -2); });
     for_each_expr(statement, [&](const Expr& expr) {
-      walk(expr, [&](const Expr& part) {
-        if (part.is(Op::Load)) return access(part->element(), -1);
-        if (!is_float(part->type) || part->operands.empty() || !lanes.vary(part)) return;
-        gain += is_elementary(part) ? 16 : 1;
+      ExprSet varying;  // found from the leaves up, so that a long expression is read once
+      const auto varies = [&](const Expr& part) { return varying.contains(part); };
+      rewrite(expr, [&](const Expr& part) {
+        const bool computed = std::any_of(part->operands.begin(), part->operands.end(), varies);
+        if (computed || lanes.vectors.contains(part)) varying.insert(part);
+        if (part.is(Op::Load)) {
+          access(part->element(), -1);
+        } else if (computed && is_float(part->type)) {
+          gain += is_elementary(part) ? 16 : 1;
+        }
+        return part;
       });
     });
   });

@@ -1,6 +1,7 @@
 #include "language/parallel.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "analysis/effects.h"
 #include "ir/traverse.h"
@@ -118,6 +119,11 @@ ir::Block once(ir::Block body, const Location& where) {
 
 ir::Block normalize(ir::Parallel loop, const Location& where) {
   loop = flatten(std::move(loop));
+  double iterations = 1;
+  for (const ir::Expr& extent : loop.extents) iterations *= static_cast<double>(ir::as_integer(extent).value_or(1));
+  if (iterations > std::numeric_limits<int32_t>::max()) {
+    fail(where, "a parallel loop must have fewer than 2^31 iterations\nhelp: spread the work over more blocks");
+  }
   if (loop.placement && loop.placement->indices.size() != loop.vars.size()) {
     fail(where, concat("the loop has ", loop.vars.size(), " variables, but its layout has ",
                        loop.placement->indices.size(), " axes"));

@@ -25,10 +25,12 @@ const Kernel& kernel_for(Form form, int device, std::string_view target_name) {
   // Never destroyed, since at exit the GPU's driver may be gone first.
   static auto& kernels = *new std::map<std::pair<Form, std::string>, Kernel>();
   const std::pair key{form, target.name()};
-  const std::scoped_lock lock(mutex);
-  auto found = kernels.find(key);
-  if (found == kernels.end()) found = kernels.emplace(key, compile(make_program(form), key.second)).first;
-  return found->second;
+  std::unique_lock lock(mutex);
+  if (const auto found = kernels.find(key); found != kernels.end()) return found->second;
+  lock.unlock();  // other forms may run meanwhile
+  Kernel kernel = compile(make_program(form), key.second);
+  lock.lock();
+  return kernels.try_emplace(key, std::move(kernel)).first->second;
 }
 
 }  // namespace tilewright::ops

@@ -43,4 +43,3 @@ Result forward(const char* name, Words words, Result (* /*declared*/)(Parameters
     return forward(#name, {a, b, c, d, e, f, g, h, i, j, k, l}, static_cast<Result (*)(__VA_ARGS__)>(nullptr));   \
   }
 TILEWRIGHT_CUDA_FUNCTIONS(DEFINE)
-DEFINE(cuDriverGetVersion, , int*)

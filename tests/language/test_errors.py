@@ -95,6 +95,7 @@ IN_A_KERNEL = {
     "with T.ws(1): pass": ["no warp group 1 in a block of 128 threads"],
     "for i in range(0, 4, 0): pass": ["step cannot be zero"],
     "if n > 0: return": ["cannot return from inside", "T.thread_return"],
+    "for i, j in T.Parallel(10**6, 10**6): V[i + j] = 1": ["fewer than 2^31 iterations"],
     "for i in T.Parallel(4): break": ["cannot break out of T.Parallel"],
     "for i in T.Parallel(4): T.reduce_sum(F, row)": ["T.reduce_sum", "inside T.Parallel"],
     "for i, j in T.Parallel(64, 64): row[i] += F[i, j]": ["every iteration of j updates row[i]", "T.alloc_reducer"],
