@@ -54,13 +54,6 @@ Block choose_kind(const Stmt& statement) {
   return {stmt(If{simt_mark(default_threads), once(once, function->body)}, statement->where)};
 }
 
-Ordering ordering_for(const Function& function) {
-  if (!function.options.auto_schedule) return Ordering::Manual;
-  const auto& all = function.parameters;
-  return std::any_of(all.begin(), all.end(), [](const Parameter& p) { return p.may_alias; }) ? Ordering::Serial
-                                                                                             : Ordering::Overlapped;
-}
-
 CoreKernel lower_kernel(const Function& function, const Kernel& source, std::string name) {
   const analysis::Facts facts(function, source, {.aligned = false, .small = false});
   CoreKernel kernel{.name = std::move(name),
@@ -97,7 +90,8 @@ CoreKernel lower_kernel(const Function& function, const Kernel& source, std::str
     }
     return result;
   };
-  const Block scheduled = schedule(body, ordering_for(function), facts, Owners(body, source), kernel);
+  const Ordering ordering = function.options.auto_schedule ? Ordering::Overlapped : Ordering::Manual;
+  const Block scheduled = schedule(body, ordering, function, source, kernel);
   const auto program_of = [&](Owners::Set core) {
     const Block share = write_cube_instructions(call_routines(call_routines, share_of(core, scheduled, source)), facts);
     return analysis::remove_dead_code(flatten(share, source, facts));

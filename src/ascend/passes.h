@@ -1,4 +1,4 @@
-// The passes that lower.cpp runs. Each is in the file of its name, or in cube.cpp.
+// The passes that lower.cpp runs. Each is in the file of its name, in cube.cpp, or in schedule/.
 #pragma once
 
 #include "analysis/facts.h"
@@ -25,14 +25,14 @@ ir::Block write_cube_instructions(const ir::Block& body, const analysis::Facts& 
 ir::Block flatten(const ir::Block& body, const ir::Kernel& kernel, const analysis::Facts& facts);
 
 enum class Ordering : uint8_t {
-  Overlapped,  // pipes wait for each other only where they share memory
-  Serial,      // each finishes before the next starts
+  Overlapped,  // tiles rotate, and a pipe waits only for those that it shares memory with
+  Serial,      // each tile has one version, and a core waits for all its pipes at once
   Manual,      // as the author's flags say, but for the tiles that the compiler added
 };
 
 // Places the tiles after the bytes that `kernel` has used, chooses how many versions of each rotate, and orders the
 // pipes of a block's cores so that the body means its statements in order.
-ir::Block schedule(const ir::Block& body, Ordering ordering, const analysis::Facts& facts, const Owners& owners,
+ir::Block schedule(const ir::Block& body, Ordering ordering, const ir::Function& function, const ir::Kernel& source,
                    CoreKernel& kernel);
 
 }  // namespace tilewright::ascend

@@ -221,7 +221,7 @@ class KernelPrinter : public ScalarPrinter {
       return assign({concat(op.vendor, arguments[1], '(', patterns[known(x[2])].name, ')')});
     if (op.form == Form::Count) return define({}, call(op.vendor, {arguments[0], arguments[2], arguments[1]}));
     if (op.form == Form::Fence) arguments = {{std::string(fence_names[known(x[0])])}};
-    if (op.operands.starts_with("pv"))
+    if (op.stores())
       arguments[0] = pointer(x[0]->element(), op.form == Form::StoreMask ? DType::UInt32 : x[1]->buffer->type);
     if (op.form == Form::LoadMask) arguments[1] = pointer(x[1]->element(), DType::UInt32);
     if (op.form == Form::Convert) {

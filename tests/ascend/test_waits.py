@@ -9,70 +9,55 @@ import pytest
 
 import tilewright
 import tilewright.ascend.language as T
+from tests.ascend.deletions import Deletions, allow_deletions
 from tests.ascend.test_cube import two_products
-from tests.ascend.test_model import STEPS, pipelined
+from tests.ascend.test_model import STEPS, increment, pipelined
 
-# Makes each flag's call depend on whether its line is in SKIPPED, so that one build serves every deletion.
-COMPILER = r"""#!/bin/sh
-for file; do case "$file" in *.cpp)
-  sed -E -i 's/^ +asc_sync_[a-z_]+\(PIPE/if (!skips(__LINE__)) &/' "$file"
-  sed -i '1i extern "C" char* getenv(const char*); bool skips(int n) { return getenv("SKIPPED")[n] % 2; }' "$file"
-esac; done
-exec c++ "$@"
-"""
+
+@pytest.fixture
+def deletions(tmp_path, monkeypatch):
+    allow_deletions(tmp_path, monkeypatch)
+    return lambda kernel, *runs: Deletions(kernel, runs, monkeypatch)
+
+
+def example(name, function, *sizes, **options):
+    program = runpy.run_path(str(Path(__file__).parents[2] / f"examples/ascend/{name}.py"))[function]
+    return tilewright.compile(program(*sizes, **options), out_idx=-1, target="ascend")
 
 
 def vector_loop():
     return pipelined(), [np.zeros((STEPS, 64), np.float32)]
 
 
+def softmax_example():
+    return example("softmax", "softmax", 100, cores=1), [np.zeros((4, 100), np.float32)]
+
+
 def gemm_example():
-    linear = runpy.run_path(str(Path(__file__).parents[2] / "examples/ascend/gemm_epilogue.py"))["linear_relu"]
-    kernel = tilewright.compile(linear(64, 100, 48, 64, 32, cores=1), out_idx=-1, target="ascend")
+    kernel = example("gemm_epilogue", "linear_relu", 64, 100, 48, 64, 32, cores=1)
     return kernel, [np.zeros((190, 100), np.float16), np.zeros((64, 100), np.float16), np.zeros(64, np.float32)]
 
 
-def both_ways():
-    kernel = tilewright.compile(two_products("for"), out_idx=-1, target="ascend")
+def both_ways(loop="for"):
+    kernel = tilewright.compile(two_products(loop), out_idx=-1, target="ascend")
     return kernel, [np.zeros((6, 32, 32), np.float16), np.zeros((32, 32), np.float16)]
 
 
-def without_lines(tmp_path, monkeypatch, program):
-    """The lines of the source, counted from 1, and a function that runs it without some and returns the report."""
-    compiler = tmp_path / "compiler"
-    compiler.write_text(COMPILER)
-    compiler.chmod(0o755)
-    monkeypatch.setenv("CXX", f"{compiler} -O0")
-    kernel, inputs = program()
-    lines = ["", *kernel.get_kernel_source().splitlines()]
-
-    def report_without(is_skipped):
-        monkeypatch.setenv("SKIPPED", "".join("01"[bool(is_skipped(n, line))] for n, line in enumerate(lines)))
-        try:
-            kernel(*inputs)
-        except tilewright.KernelFault as fault:
-            return str(fault)
-        return ""
-
-    assert not report_without(lambda n, line: False)
-    return lines, report_without
+def both_ways_by_turns():
+    return both_ways("while")
 
 
-@pytest.mark.parametrize("program", [vector_loop, gemm_example, both_ways])
-def test_each_wait_is_needed(tmp_path, monkeypatch, program):
-    lines, report_without = without_lines(tmp_path, monkeypatch, program)
-    waits = [n for n, line in enumerate(lines) if re.match(r" +asc_sync_(wait|intra_wait|pipe)", line)]
-    assert len(waits) >= 8
-    assert [lines[wait] for wait in waits if not report_without(lambda n, line, wait=wait: n == wait)] == []
+@pytest.mark.parametrize("program", [vector_loop, softmax_example, gemm_example, both_ways, both_ways_by_turns])
+def test_each_wait_is_needed(deletions, program):
+    source = deletions(*program())
+    assert len(source.waits()) >= 8 and len(list(source.pairs())) >= 3
+    assert source.needless() == []
 
-    # A lone set is a fault in itself, so take the sets away too. Where data goes round in a circle, other flags may
-    # then stand in for the pair.
-    routes = {*re.findall(r"asc_sync_wait(\(PIPE_\w+, PIPE_\w+,)", "\n".join(lines))}
-    reports = {route: report_without(lambda n, line, route=route: route in line) for route in routes}
-    needless = [route for route, report in reports.items() if not re.search("is a race|may still be set", report)]
-    assert sorted(needless) == (["(PIPE_M, PIPE_MTE1,", "(PIPE_MTE3, PIPE_V,"] if program is both_ways else [])
-    if any("intra" in line for line in lines):
-        assert "is a race" in report_without(lambda n, line: "asc_sync_intra" in line)
+
+def waits_of_each_kernel(source):
+    kernels = "\n".join(source.lines).split('extern "C"')[1:]
+    waits = [re.findall(r"asc_sync(?:_wait|_pipe|)\(((?:PIPE_\w+,? ?)*)", kernel)[:-1] for kernel in kernels]
+    return [["_".join(re.findall(r"PIPE_(\w+)", pipes)) or "ALL" for pipes in kernel] for kernel in waits]
 
 
 # Where iteration (i, j) of 3 x 4 puts a box of 2 x 8, and whether any two overlap.
@@ -90,7 +75,7 @@ CORNERS = [
 ]
 
 
-def repeated_writes():
+def test_a_pipe_waits_for_itself_only_where_its_writes_overlap(deletions):
     @T.prim_func
     def writes(X: T.Tensor((32, 32), "float32"), Y: T.Tensor((32, 32), "float32")):
         for corner, _ in CORNERS:
@@ -102,19 +87,141 @@ def repeated_writes():
                     for j in T.serial(4):
                         T.copy(x, Y[corner(i, j)])
         with T.Kernel(1):
-            a, c = T.alloc_l1((16, 16), "float32"), T.alloc_l0c((16, 16), "float32")
-            T.copy(X[0, 0], a)
+            a, c = T.alloc_l1((16, 32), "float32"), T.alloc_l0c((16, 16), "float32")
+            T.copy(X[:16, :16], a[:, :16])
+            T.copy(X[:16, 16:], a[:, 16:])
             for step in T.serial(2):
-                T.gemm(a, a, c, clear_accum=step == 0)
+                T.gemm(a, a, c, transpose_B=True, clear_accum=step == 0)
             T.copy(c, Y[0, 0])
 
-    return tilewright.compile(writes, out_idx=-1, target="ascend"), [np.zeros((32, 32), np.float32)]
+    source = deletions(tilewright.compile(writes, out_idx=-1, target="ascend"), [np.zeros((32, 32), np.float32)])
+    barriers = [[wait for wait in waits if "_" not in wait] for waits in waits_of_each_kernel(source)]
+    assert barriers == [["MTE3"] * overlap for _, overlap in CORNERS] + [["M"]]
+    assert source.needless() == []
 
 
-def test_a_pipe_waits_for_itself_only_where_its_writes_overlap(tmp_path, monkeypatch):
-    lines, report_without = without_lines(tmp_path, monkeypatch, repeated_writes)
-    kernels = "\n".join(lines).split('extern "C"')[1:]
-    expected = [["MTE3"] * overlap for _, overlap in CORNERS] + [["M"]]
-    assert [re.findall(r"asc_sync_pipe\(PIPE_(\w+)", kernel) for kernel in kernels] == expected
-    for barrier in (n for n, line in enumerate(lines) if "asc_sync_pipe" in line):
-        assert "T.ascend_pipe_barrier between them" in report_without(lambda n, line, barrier=barrier: n == barrier)
+@T.macro
+def halves_of_a_tile(X, Y, x, y, Rows, n):
+    T.copy(X[0, :32], x[:32])
+    T.copy(X[1, :32], x[32:])
+    T.copy(x, Y[0, :])
+
+
+@T.macro
+def a_half_for_each_pipe(X, Y, x, y, Rows, n):
+    for row in T.serial(n):
+        with T.SimtVF(threads=32):
+            for i in T.Parallel(32):
+                x[i] = row
+        T.copy(X[row, :8], x[32 + row % 4 * 8 : 40 + row % 4 * 8])
+
+
+@T.macro
+def even_and_odd_rows(X, Y, x, y, Rows, n):
+    for row in T.serial(n):
+        T.copy(x, Y[2 * row, :])
+        T.copy(y, Y[2 * row + 1, :])
+
+
+@T.macro
+def reading_ahead_of_the_writes(X, Y, x, y, Rows, n):
+    T.copy(Y[n, :], y)
+    for row in T.serial(n):
+        T.copy(x, Y[row, :])
+
+
+@T.macro
+def strides_known_at_run_time(X, Y, x, y, Rows, n):
+    for row in T.serial(4):
+        T.copy(x[: T.min(n, 64)], Y[0, row * n : row * n + T.min(n, 64)])
+
+
+@T.macro
+def strips_of_a_persistent_loop(X, Y, x, y, Rows, n):
+    for i, j in T.Persistent([T.max(n, 1), T.max(n - 1, 1)], 1, 0, group_size=2):
+        T.copy(x[:8], Y[i, j * 8 : j * 8 + 8])
+
+
+@T.macro
+def a_loaded_first_row(X, Y, x, y, Rows, n):
+    for row in T.serial(n):
+        T.copy(x, Y[Rows[0] + row, :])
+
+
+@T.macro
+def loaded_rows(X, Y, x, y, Rows, n):
+    for row in T.serial(n):
+        T.copy(x, Y[Rows[row], :])
+
+
+@T.macro
+def squared_rows(X, Y, x, y, Rows, n):
+    for row in T.serial(n):
+        T.copy(x, Y[row * row % 3, :])
+
+
+@T.macro
+def the_authors_own_flag(X, Y, x, y, Rows, n):
+    T.copy(x, Y[0, :])
+    T.ascend_sync_inter_arrive("PIPE_MTE3", 0)
+    T.ascend_sync_inter_wait("PIPE_S", 0)
+    T.copy(Y[0, :], y)
+
+
+@T.macro
+def a_loop_that_breaks(X, Y, x, y, Rows, n):
+    for row in T.serial(8):
+        T.copy(X[row, :32], x[:32])
+        T.copy(X[row, 32:], x[32:])
+        increment(x, y)
+        if row == n:
+            break
+        T.copy(y, Y[row, :])
+
+
+WAITS = {
+    halves_of_a_tile: ["MTE2_MTE3"],
+    a_half_for_each_pipe: ["MTE2"],
+    even_and_odd_rows: [],
+    reading_ahead_of_the_writes: [],
+    strides_known_at_run_time: [],
+    strips_of_a_persistent_loop: [],
+    a_loaded_first_row: [],
+    loaded_rows: ["MTE3"],
+    squared_rows: ["MTE3"],
+    the_authors_own_flag: [],
+    a_loop_that_breaks: ["ALL", "ALL"],
+}
+
+
+def test_only_what_can_overlap_is_ordered(deletions):
+    @T.prim_func
+    def parts(
+        X: T.Tensor((8, 64), "float32"), Y: T.Tensor((16, 64), "float32"), Rows: T.Tensor(8, "int32"), n: T.int32
+    ):
+        for body in WAITS:
+            with T.Kernel(1):
+                body(X, Y, T.alloc_shared((64,), "float32"), T.alloc_shared((64,), "float32"), Rows, n)
+
+    kernel, x = tilewright.compile(parts, out_idx=1, target="ascend"), np.zeros((8, 64), np.float32)
+    source = deletions(kernel, [x, np.array([1, 2, 3, 2, 5, 6, 7, 8], np.int32), 6])
+    assert dict(zip(WAITS, waits_of_each_kernel(source))) == WAITS
+    assert source.needless() == []
+
+    # Only the data says whether the barrier between loaded rows matters.
+    assert len(deletions(kernel, [x, np.arange(8, dtype=np.int32), 6]).needless()) == 1
+
+
+def test_tensors_that_overlap_are_ordered():
+    @T.prim_func
+    def shift(X: T.Tensor((64,), "float32"), Y: T.Tensor((64,), "float32"), Z: T.Tensor((64,), "float32")):
+        with T.Kernel(1):
+            x, y = T.alloc_shared((64,), "float32"), T.alloc_shared((64,), "float32")
+            T.copy(Z, x)
+            T.copy(x, Y)
+            T.copy(X, y)
+            T.copy(y, Z)
+
+    data, z = np.zeros(72, np.float32), np.arange(64, dtype=np.float32)
+    tilewright.compile(shift, target="ascend")(data[:64], data[8:], z)
+    assert z.tolist() == [0] * 8 + list(range(56))

@@ -5,11 +5,6 @@
 #include "ascend/model/memory.h"
 
 namespace tilewright::ascend {
-namespace {
-
-constexpr size_t largest_count = 15;
-
-}  // namespace
 
 Meetings::Key Meetings::key_of(Meeting meeting, int id, CoreId core, bool waits) {
   if (meeting == Meeting::SameKind) return {-1, meeting, core.is_cube(), id};
@@ -43,7 +38,7 @@ void Meetings::arrive(Meeting meeting, int id, const Event& event, const Clock& 
   round.clock.learn(finished);
   counter.sender = event.core;
   if (meeting != Meeting::SameKind && round.arrived == quorum(key) &&
-      number >= least_passes(key, counter) + largest_count) {
+      number >= least_passes(key, counter) + largest_cross_core_count) {
     fault(launch_, event.core, event.line,
           "this arrival overflows its flag, which counts to 15\nhelp: wait for an answer before running further ahead");
   }

@@ -19,6 +19,7 @@ constexpr int most_threads = 2048;
 constexpr int most_rows = 4095;  // of one transfer
 constexpr int flags_per_pair = 8;
 constexpr int cross_core_flags = 16;
+constexpr int largest_cross_core_count = 15;
 
 enum class Space : uint8_t { UB, L1, L0A, L0B, L0C, GM };
 constexpr int tile_spaces = 5;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/traverse.h"
+#include "language/ascend/hardware.h"
 #include "support/text.h"
 
 namespace tilewright::ascend {
@@ -242,6 +243,13 @@ int LaneOp::alignment(DType type) const {
   const int element = bits(type) / 8;
   if (form == StoreOne || name == "vld.BRC") return element;
   return name == "vld.E2B" ? 8 * element : name == "pld.US" || name == "pst.PK" ? 16 : 32;
+}
+
+int LaneOp::reach(DType type) const {
+  if (form == Gather || form == Scatter || form == GatherBlocks || form == ScatterBlocks) return 0;
+  if (form == StoreOne || name == "vld.BRC") return bits(type) / 8;
+  if (form == Permute || name == "vld.DS") return 2 * register_bytes;
+  return register_bytes / std::max(number, 1);
 }
 
 const LaneOp* lane_op_named(std::string_view name) {

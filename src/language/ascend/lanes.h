@@ -56,6 +56,9 @@ struct LaneOp {
   std::string_view results() const;
   // Of its address in UB, in bytes.
   int alignment(DType type) const;
+  // The most bytes that it touches from that address on, or 0 if its operands decide.
+  int reach(DType type) const;
+  bool stores() const { return operands.starts_with("pv"); }
 };
 
 const LaneOp* lane_op_named(std::string_view name);

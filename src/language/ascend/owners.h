@@ -26,6 +26,7 @@ class Owners {
   Owners(const ir::Block& body, const ir::Kernel& kernel);
 
   Set of_kernel() const { return kernel_; }
+  bool is_written(const ir::Storage& tensor) const { return written_.contains(tensor); }
   // `around` owns the statement that holds this one. The owners of what is nested in it may be fewer still.
   Set of(const ir::Stmt& statement, Set around) const;
 

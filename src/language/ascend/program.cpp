@@ -161,6 +161,10 @@ std::vector<Tile> tiles_of(const Block& body) {
   return tiles;
 }
 
+std::vector<Tile> own_tiles_of(const Block& body) {
+  return tiles_of(rewrite(body, [](const Stmt& each) { return vector_function(each) ? Block{} : Block{each}; }));
+}
+
 bool has_simt(const Block& body) {
   return contains(body, [](const Stmt& statement) {
     const auto function = vector_function(statement);

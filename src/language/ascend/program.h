@@ -140,6 +140,7 @@ struct Tile {
   Space space = Space::UB;
 };
 std::vector<Tile> tiles_of(const ir::Block& body);
+std::vector<Tile> own_tiles_of(const ir::Block& body);  // not those that its vector functions allocate
 bool has_simt(const ir::Block& body);
 
 // Throws CompileError unless the tiles fit, with `more` bytes of UB beside them.

@@ -1,4 +1,4 @@
-#include "ascend/flags.h"
+#include "ascend/schedule/flags.h"
 
 #include <algorithm>
 #include <utility>
@@ -43,24 +43,35 @@ bool Flags::suffice() const {
   return std::all_of(taken_.begin(), taken_.end(), [](const auto& pool) { return pool.second <= ids_in(pool.first); });
 }
 
-Block Flags::set(Route route, const Expr& id, const Location& where) const {
-  if (crosses(route)) return across_cores(Command::Arrive, route.first, id, where);
-  return {stmt(call_of(Command::SetFlag, {encoded(route.first), encoded(route.second), id}), where)};
+Handover Flags::handover(Route route, int first_id, const Expr& slot, const Ring* ring, const Location& where) {
+  const int number = waits_++;
+  const auto half = [&](Signal::Kind kind, Pipe pipe) {
+    const Signal signal{kind,
+                        pipe,
+                        {static_cast<int>(route.first), static_cast<int>(route.second), first_id},
+                        crosses(route) ? largest_cross_core_count : 1,
+                        ring};
+    return Addition{calls(kind == Signal::Kind::Wait, route, first_id + slot, where), number, signal};
+  };
+  return {half(Signal::Kind::Set, route.first), half(Signal::Kind::Wait, route.second)};
 }
 
-Block Flags::wait(Route route, const Expr& id, const Location& where) const {
-  if (crosses(route)) return across_cores(Command::AwaitCores, route.second, id, where);
-  return {stmt(call_of(Command::WaitFlag, {encoded(route.first), encoded(route.second), id}), where)};
+Addition Flags::drain(Pipe pipe, const Location& where) {
+  return {{stmt(call_of(Command::Drain, {encoded(pipe)}), where)}, waits_++, {Signal::Kind::Drain, pipe}};
 }
 
 // The cube deals with each vector core in turn.
-Block Flags::across_cores(Command command, Pipe pipe, const Expr& id, const Location& where) const {
-  Block calls;
+Block Flags::calls(bool waits, Route route, const Expr& id, const Location& where) const {
+  const auto [from, to] = route;
+  if (!crosses(route))
+    return {stmt(call_of(waits ? Command::WaitFlag : Command::SetFlag, {encoded(from), encoded(to), id}), where)};
+  const Pipe pipe = waits ? to : from;
+  Block result;
   for (int core = 0; core < (is_cubes(pipe) ? cores_.vectors : 1); ++core) {
     const Exprs arguments = {encoded(pipe), id + core * cross_core_flags, encoded(Meeting::CubeAndOne)};
-    calls.push_back(stmt(call_of(command, arguments), where));
+    result.push_back(stmt(call_of(waits ? Command::AwaitCores : Command::Arrive, arguments), where));
   }
-  return calls;
+  return result;
 }
 
 }  // namespace tilewright::ascend
