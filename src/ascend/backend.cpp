@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "ascend/launch.h"
-#include "ascend/model/machine.h"
+#include "ascend/model/trials.h"
 #include "runtime/npu.h"
 #include "support/text.h"
 
@@ -24,25 +24,6 @@ constexpr std::string_view lanes_source =
 constexpr std::string_view cube_source =
 #include "ascend/prelude/model_cube.h.inc"
     ;
-
-using Values = ir::ExprMap<ir::Scalar>;
-
-int64_t value_of(const ir::Expr& expr, const Values& values) {
-  return ir::evaluate(expr, values).value_or(ir::Scalar{}).integer;
-}
-
-TensorSpan span_of(const ir::Buffer& tensor, const void* data, const Values& values) {
-  const auto start = reinterpret_cast<uintptr_t>(data);
-  const int bytes = bits(tensor->type) / 8;
-  TensorSpan span{tensor->storage, start, start + bytes};
-  for (size_t axis = 0; axis < tensor->rank(); ++axis) {
-    const int64_t extent = value_of(tensor->shape[axis], values),
-                  reach = (extent - 1) * value_of(tensor->strides[axis], values) * bytes;
-    if (extent <= 0) return {tensor->storage, start, start};
-    (reach < 0 ? span.begin : span.end) += reach;
-  }
-  return span;
-}
 
 class Emitted : public runtime::Executable {
  public:
@@ -65,28 +46,10 @@ class Emitted : public runtime::Executable {
   void run_on_host(const runtime::Frame& frame) const {
     const std::scoped_lock lock(mutex_);
     if (!library_) library_.emplace(compile_(host_version()));
-
-    const ir::Function& function = program_.function;
-    const Values values = runtime::values_of(function, frame);
-    std::vector<unsigned long long> arguments;
-    std::vector<TensorSpan> tensors;
-    const auto pass = [&](const ir::Buffer& tensor, const void* data) {
-      arguments.push_back(reinterpret_cast<uintptr_t>(data));
-      if (data) tensors.push_back(span_of(tensor, data, values));
-    };
-    for (size_t slot = 0; slot < frame.scalars.size(); ++slot) {
-      const ir::Buffer tensor = slot < function.parameters.size() ? function.parameters[slot].tensor : nullptr;
-      tensor ? pass(tensor, frame.tensors[slot]) : arguments.push_back(frame.scalars[slot].to_bits());
-    }
-    std::vector<std::vector<char>> scratch;
-    for (const ir::Buffer& buffer : function.scratch)
-      pass(buffer, scratch.emplace_back(span_of(buffer, nullptr, values).end, -1).data());
-
-    for (const CoreKernel& kernel : program_.kernels) {
-      auto* entry = library_->symbol<tw_entry>(concat("tw_run_", kernel.name).c_str());
-      run_model({kernel, source_.origins, entry, arguments.data(), tensors,
-                 static_cast<int>(value_of(kernel.blocks, values))});
-    }
+    std::vector<tw_entry*> entries;
+    for (const CoreKernel& kernel : program_.kernels)
+      entries.push_back(library_->symbol<tw_entry>(concat("tw_run_", kernel.name).c_str()));
+    run_trials(program_, source_, entries, frame);
   }
 
   // The emitted source, unchanged, between our version of the vendor's headers and a way in.

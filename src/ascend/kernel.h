@@ -65,6 +65,11 @@ struct Program {
 // Takes a kernel of the common language as one SIMT function for each block.
 Program lower(const ir::Function& function);
 
+// A size or a count that a call's scalars decide. One that divides by zero is 0.
+inline int64_t value_of(const ir::Expr& expr, const ir::ExprMap<ir::Scalar>& values) {
+  return ir::evaluate(expr, values).value_or(ir::Scalar{}).integer;
+}
+
 struct Source {
   std::string text;
   std::vector<Location> origins;  // of each line, counted from 1

@@ -111,12 +111,9 @@ class OnNpu : public runtime::Executable {
   void run(const runtime::Frame& frame) const override {
     const ir::Function& function = program_.function;
     const ir::ExprMap<ir::Scalar> values = runtime::values_of(function, frame);
-    const auto value_of = [&](const ir::Expr& expr) {
-      return ir::evaluate(expr, values).value_or(ir::Scalar{}).integer;
-    };
     for (const CoreKernel& kernel : program_.kernels) {
-      if (value_of(kernel.blocks) <= most_blocks) continue;
-      throw ArgumentValueError(concat(kernel.name, " needs ", value_of(kernel.blocks),
+      if (value_of(kernel.blocks, values) <= most_blocks) continue;
+      throw ArgumentValueError(concat(kernel.name, " needs ", value_of(kernel.blocks, values),
                                       " blocks, and an NPU starts at most ", most_blocks,
                                       "\nhelp: let each block take several tiles, as with T.Persistent"));
     }
@@ -130,7 +127,7 @@ class OnNpu : public runtime::Executable {
     }
     for (const ir::Buffer& buffer : function.scratch) {
       int64_t bytes = bits(buffer->type) / 8;
-      for (const ir::Expr& extent : buffer->shape) bytes *= std::max<int64_t>(value_of(extent), 0);
+      for (const ir::Expr& extent : buffer->shape) bytes *= std::max<int64_t>(value_of(extent, values), 0);
       arguments.add(session.allocate(bytes));
     }
 
@@ -138,7 +135,7 @@ class OnNpu : public runtime::Executable {
     const std::vector<void*>& entries = entries_on(frame.device);
     for (size_t index = 0; index < entries.size(); ++index) {
       const CoreKernel& kernel = program_.kernels[index];
-      const int64_t blocks = value_of(kernel.blocks);
+      const int64_t blocks = value_of(kernel.blocks, values);
       if (blocks <= 0) continue;
       LaunchAttribute ub{.value = {static_cast<uint32_t>(kernel.bytes_in(Space::UB))}};
       LaunchConfig config{&ub, 1};

@@ -1,10 +1,9 @@
 #include "ascend/portable.h"
 
-#include <algorithm>
-
 #include "analysis/effects.h"
-#include "ascend/lane_loops.h"
-#include "ascend/program_order.h"
+#include "ascend/native/core_turns.h"
+#include "ascend/native/lane_loops.h"
+#include "ascend/native/program_order.h"
 #include "ir/traverse.h"
 #include "ir/verify.h"
 #include "language/ascend/program.h"
@@ -144,22 +143,18 @@ Block spell_out(const Block& body) {
     }
     if (command == Command::CopyMatrix) return copy_loops(MatrixCopy::of(statement), lanes, where);
     if (command == Command::Multiply) return {stmt(as_gemm(Product::of(statement)), where)};
-    if (command == Command::AwaitCores && decoded<Meeting>(arguments_of(statement)[2]) == Meeting::SameKind)
-      return {stmt(Barrier{Barrier::Kind::Grid}, where)};
+    if (awaits_all_blocks(statement)) return {stmt(Barrier{Barrier::Kind::Grid}, where)};
     return command ? Block{} : Block{statement};
   });
 }
 
 }  // namespace
 
-bool is_portable(const Function& function) {
-  return std::all_of(function.kernels.begin(), function.kernels.end(), runs_in_program_order);
-}
-
 Function to_common_language(Function function) {
   for (Kernel& kernel : function.kernels) {
     if (!is_dialect(kernel)) continue;
-    kernel.body = spell_out(for_each_vector_core(kernel));
+    kernel.body =
+        spell_out(runs_in_program_order(kernel) ? for_each_vector_core(kernel) : run_cores_by_turns(kernel, function));
     kernel.grid[1] = 1;
   }
   verify(function, "ascend");

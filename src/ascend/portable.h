@@ -8,8 +8,6 @@
 
 namespace tilewright::ascend {
 
-// False if its cores wait for each other in a way that only the host model can follow.
-bool is_portable(const ir::Function& function);
 ir::Function to_common_language(ir::Function function);
 
 }  // namespace tilewright::ascend

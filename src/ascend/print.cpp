@@ -236,7 +236,9 @@ class KernelPrinter : public ScalarPrinter {
       }
       arguments.push_back({"MODE_ZEROING"});
     }
-    define({}, call(op.vendor, arguments));
+    const bool rounds_division =
+        op.name == "vdiv" && x[0]->buffer->type == DType::Float32 && !function_.options.fast_math;
+    define({}, call(rounds_division ? "tw_divide" : op.vendor, arguments));
   }
 
   const Function& function_;

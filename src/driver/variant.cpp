@@ -60,7 +60,7 @@ gpu::Program lower(const ir::Function& function, gpu::Chip chip, const Variant& 
 
 std::unique_ptr<runtime::Executable> build(const ir::Function& given, const Target& target, const Variant& variant) {
   const ir::Function function = variant.kind == Kind::Cuda ? given : analysis::with_stand_ins(given);
-  if (variant.kind == Kind::Cpu && ascend::is_dialect(function) && ascend::is_portable(function)) {
+  if (variant.kind == Kind::Cpu && ascend::is_dialect(function)) {
     const ir::Function common = ascend::to_common_language(with_aliases(function, variant.overlapping));
     return ascend::with_source_of(function, cpu::build(common, assumptions_of(variant)));
   }

@@ -1,5 +1,6 @@
 """Runs emitted Ascend C in the host model without some of its waits."""
 
+import itertools
 import re
 from collections import defaultdict
 
@@ -50,7 +51,7 @@ class Deletions:
         for sets, waits in self._flags():
             primers = [each for each in sets if self._depth(each) < self._depth(waits[0])]
             if count := len(primers):  # the first wait takes what was set before the loop, or at the end of a round
-                yield sum([*primers, waits[0], sets[-1], *waits[-count:]], [])
+                yield list(itertools.chain(*primers, waits[0], sets[-1], *waits[-count:]))
                 sets, waits = sets[count:-1], waits[1:-count]
             yield from (a + b for a, b in zip(sets, waits, strict=True))
 

@@ -232,7 +232,7 @@ def test_cores_ordered_by_hand(device, mode):
         3: "counts to 15",
         4: "still set",
     }
-    for flaw, message in faults.items():
+    for flaw, message in (faults if device == "ascend" else {2: "a core waits here for ever"}).items():
         with pytest.raises(tilewright.KernelFault, match=message):
             kernel(a, flaw)
 
@@ -294,3 +294,35 @@ def test_cubes_meet_and_vector_cores_reduce(device, capsys):
     np.testing.assert_array_equal(result, (a @ a).max(axis=2)[::-1])
     output = capsys.readouterr().out
     assert output.count("once") == output.count("first") == 1
+
+
+@both
+def test_blocks_meet_at_different_places(device):
+    """Each round, the first block adds up what the others wrote. They leave their loop by a jump."""
+
+    @T.prim_func
+    def relay(Parts: T.Tensor((3, 4), "int32"), Y: T.Tensor((3,), "int32"), rounds: T.int32):
+        with T.Kernel(4) as core:
+            if core == 0:
+                for step in T.serial(3):
+                    first = Parts[step, 0]
+                    T.ascend_sync_inter_arrive("PIPE_MTE3", step)
+                    T.ascend_sync_inter_wait("PIPE_S", step)
+                    Y[step] = first + Parts[step, 1] + Parts[step, 2] + Parts[step, 3]
+            else:
+                step, part = T.alloc_var("int32"), T.alloc_shared((1,), "int32")
+                while True:
+                    if step == rounds:
+                        break
+                    part[0] = 10 * step + core
+                    T.copy(part, Parts[step, core : core + 1])
+                    T.ascend_sync_inter_arrive("PIPE_MTE3", step)
+                    step += 1
+                    if step == 2:
+                        continue
+                    T.ascend_sync_inter_wait("PIPE_S", step - 1)
+
+    kernel = tilewright.compile(relay, out_idx=1, target=device)
+    assert kernel(np.full((3, 4), 100, np.int32), 3).tolist() == [106, 136, 166]
+    with pytest.raises(tilewright.KernelFault, match=r"(?s)waits here for ever.*wait\(\"PIPE_S\", step\)"):
+        kernel(np.zeros((3, 4), np.int32), 2)

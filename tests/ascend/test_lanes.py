@@ -268,3 +268,27 @@ def test_stores_and_variables(device):
     expected[0, :40], expected[1, 3], expected[4] = (ramp + 200 * (ramp <= 32))[:40], 1, ramp[::-1]
     expected[2].view(np.int16)[:64] = expected[3].view(np.int8)[:64] = ramp
     np.testing.assert_array_equal(y, expected)
+
+
+def test_division_rounds_correctly_unless_fast_math_is_on(device):
+    @T.prim_func
+    def divide(X: T.Tensor((2, 8192), "float32"), Y: T.Tensor((8192,), "float32")):
+        with T.Kernel(1):
+            x, y = T.alloc_shared(X.shape, "float32"), T.alloc_shared(Y.shape, "float32")
+            T.copy(X, x)
+            with T.SimdVF():
+                for i in T.serial(128):
+                    S.vsts(y[i * 64], S.vdiv(S.vld(x[0, i * 64]), S.vld(x[1, i * 64])))
+            T.copy(y, Y)
+
+    def flushed(x):
+        return np.where(abs(x) < 2.0**-126, np.copysign(np.float32(0), x), x)
+
+    x = np.random.default_rng(0).integers(0, 2**32, (2, 8192), np.uint32).view(np.float32)
+    x[:, :25] = np.reshape(np.meshgrid(*[[0, -1, np.inf, np.nan, 1e-40]] * 2), (2, 25))
+    with np.errstate(all="ignore"):
+        expected = flushed(flushed(x[0]) / flushed(x[1]))
+    np.testing.assert_array_equal(tilewright.compile(divide, out_idx=1, target=device)(x), expected)
+    if device == "ascend":
+        fast = tilewright.compile(divide, out_idx=1, target=device, pass_configs={"tl.enable_fast_math": True})(x)
+        assert np.abs(fast.view(np.int32) - expected.view(np.int32))[~np.isnan(expected)].max() == 1

@@ -154,7 +154,7 @@ def test_a_schedule_by_hand(by_hand):
     ("flaw", "message", "line"),
     [
         (1, "PIPE_(V reads|MTE2 writes) x while PIPE_(MTE2|V)", ""),
-        (2, "may still be set", ""),
+        (2, "PIPE_MTE3 reads y while PIPE_V writes", "T.copy(y, Y["),
         (3, "PIPE_MTE2 writes x while", "T.copy(X[step, :], x)"),
         (4, "PIPE_(V writes|MTE3 reads) y while|may still be set", ""),
         (5, "writes Y while PIPE_MTE3 of core 0", "T.copy(y, Y["),

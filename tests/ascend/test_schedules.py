@@ -1,5 +1,6 @@
 """Random nests of work on every pipe: the inferred flags must satisfy the model, and give the serial result."""
 
+import itertools
 import random
 from functools import partial
 
@@ -134,8 +135,8 @@ def mixed_work(places, kind, a, b, row):
         (T.dual_copy if "ub" in names else T.copy)(source, target)
 
 
-@pytest.mark.parametrize("device", ["cpu", "ascend"])
-def test_random_mixed_programs(device, seed=0):
+@pytest.mark.parametrize(("device", "waits_early"), [("cpu", False), ("cpu", True), ("ascend", False)])
+def test_random_mixed_programs(device, waits_early, seed=0):
     rng, shape = random.Random(seed), (ROWS, 16, 16)
     start = [(kind, tile, tile) for kind in ("x ub", "x l1", "l1 c") for tile in range(TILES)]
     programs = [
@@ -152,7 +153,7 @@ def test_random_mixed_programs(device, seed=0):
                 [],
             ),
         ]
-        for early in [0, 3, 6, 9]
+        for early in ([3] if waits_early else [0, 3, 6, 9])
     ]
 
     @T.prim_func
@@ -164,6 +165,9 @@ def test_random_mixed_programs(device, seed=0):
                 places = {"x": X, "y": Y, "roll": T.alloc_l1((16, 16), "float32")}
                 for name, allocate, rows in [("ub", T.alloc_shared, 8), ("l1", T.alloc_l1, 16), ("c", T.alloc_l0c, 16)]:
                     places[name] = [allocate((rows, 16), "float32") for _ in range(TILES)]
+                if waits_early:  # so that the cores cannot run in the order of the program
+                    T.ascend_cross_core_wait_flag(2, "PIPE_V", 0)
+                    T.ascend_cross_core_set_flag(2, "PIPE_FIX", 0)
                 T.copy(R, places["roll"])
                 trace(program, partial(mixed_work, places), n)
 
@@ -175,4 +179,58 @@ def test_random_mixed_programs(device, seed=0):
         for program in programs:
             ub, l1, c = np.zeros((3, *shape), np.float32)
             interpret(program, partial(mixed_result, {"x": x, "y": expected, "ub": ub, "l1": l1, "c": c}), n)
+        np.testing.assert_array_equal(y, expected)
+
+
+def random_corner(rng):
+    """A row and a block of 8 columns, from the indices of two loops and a scalar."""
+    terms = [lambda i, j, n: i, lambda i, j, n: j, lambda i, j, n: n, lambda i, j, n: i * n, lambda i, j, n: 1]
+    terms += [lambda i, j, n: (3 * i + j) // 2, lambda i, j, n: (3 * i + j) % 2, lambda i, j, n: 2 - i]
+    axes = [[(rng.choice([1, 1, 2, 3]), term) for term in rng.sample(terms, rng.randint(0, 2))] for _ in range(2)]
+    return lambda *indices: [sum(factor * term(*indices) for factor, term in axis) for axis in axes]
+
+
+def test_random_parts_of_one_tile_and_one_tensor(seed=0):
+    rng, shape = random.Random(seed), (32, 32 * 8)
+    programs = [
+        [
+            (rng.choice(["load", "store", "add"]), rng.randint(1, 2), random_corner(rng), random_corner(rng))
+            for _ in range(rng.randint(1, 3))
+        ]
+        for _ in range(16)
+    ]
+
+    def box(corner, size):
+        return slice(corner[0], corner[0] + size), slice(corner[1] * 8, (corner[1] + size) * 8)
+
+    @T.prim_func
+    def parts(Y: T.Tensor(shape, "int32"), n: T.int32):
+        for program in programs:
+            with T.Kernel(1):
+                T.assume(n >= 0 and n < 3)
+                x = T.alloc_shared(shape, "int32")
+                T.copy(Y, x)
+                for i in T.serial(3):
+                    for j in T.serial(3):
+                        for kind, size, near, far in program:
+                            tile, tensor = box(near(i, j, n), size), box(far(i, j, n), size)
+                            if kind == "add":
+                                with T.SimtVF(threads=8):
+                                    for k in T.Parallel(8):
+                                        x[tile[0].start, tile[1].start + k] += 1
+                            else:
+                                T.copy(*(Y[tensor], x[tile])[:: 1 if kind == "load" else -1])
+
+    kernel = tilewright.compile(parts, target="ascend")
+    for n in range(3):
+        y, expected = (np.arange(np.prod(shape), dtype=np.int32).reshape(shape) for _ in range(2))
+        kernel(y, n)
+        for program in programs:
+            x = expected.copy()
+            for i, j, (kind, size, near, far) in itertools.product(range(3), range(3), program):
+                tile, tensor = x[box(near(i, j, n), size)], expected[box(far(i, j, n), size)]
+                if kind == "add":
+                    tile[0, :8] += 1
+                else:
+                    np.copyto(*(tile, tensor)[:: 1 if kind == "load" else -1])
         np.testing.assert_array_equal(y, expected)

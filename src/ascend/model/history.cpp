@@ -49,4 +49,12 @@ std::optional<History::Access> History::record(uintptr_t begin, uintptr_t end, c
   return std::nullopt;
 }
 
+std::optional<int> History::last_write_to(uintptr_t address) const {
+  std::optional<int> line;
+  for (const Access& access : std::prev(stretches_.upper_bound(address))->second) {
+    if (access.use != Use::Read) line = access.event.line;
+  }
+  return line;
+}
+
 }  // namespace tilewright::ascend

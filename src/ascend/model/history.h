@@ -50,6 +50,8 @@ class History {
 
   // Records an access to [begin, end), and returns an earlier one that conflicts with it.
   std::optional<Access> record(uintptr_t begin, uintptr_t end, const Access& access, const Clock& clock);
+  // Its line, if there was one.
+  std::optional<int> last_write_to(uintptr_t address) const;
 
  private:
   // For the bytes up to the next key: the last write, and each pipe's last read and atomic since.

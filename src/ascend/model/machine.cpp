@@ -4,6 +4,7 @@
 #include <cstdarg>
 #include <functional>
 #include <list>
+#include <numeric>
 
 #include "ascend/model/meetings.h"
 #include "ascend/model/memory.h"
@@ -18,14 +19,15 @@ namespace tilewright::ascend {
 namespace {
 
 constexpr int pipe_count = static_cast<int>(Pipe::All);
-constexpr size_t queue_depth = 64;
+constexpr size_t queue_depth = 1024;
 constexpr size_t most_resident_blocks = 1024;
 constexpr int64_t most_rounds_alone = 1 << 28;  // of loops with no bound, in one piece of work
 
 struct Work {
   std::function<bool(const Event&, Clock&)> attempt;  // false if it must wait
   int line;
-  Clock issued;  // what the scalar program knew when it queued this
+  int64_t number;  // in the order of issue
+  Clock issued;    // what the scalar program knew when it queued this
 };
 
 struct Queue {
@@ -120,7 +122,7 @@ class Machine final : public tw_machine {
   void print(const char* format, ...) override {
     va_list values;
     va_start(values, format);
-    output += printf_text(format, values);
+    launch_.trial.output += printf_text(format, values);
     va_end(values);
   }
 
@@ -167,13 +169,13 @@ class Machine final : public tw_machine {
     });
   }
 
-  std::string output;
-
  private:
+  bool is_late() const { return launch_.trial.pace == Pace::Late; }
+
   void issue(Pipe pipe, int line, std::function<bool(const Event&, Clock&)> attempt) {
     Queue& queue = core_->pipes[static_cast<int>(pipe)];
-    queue.work.push_back({std::move(attempt), line, core_->scalar().clock});
-    if (pipe == Pipe::S || queue.work.size() % queue_depth == 0) core_->program.suspend();
+    queue.work.push_back({std::move(attempt), line, ++issued_, core_->scalar().clock});
+    if (pipe == Pipe::S || !is_late() || queue.work.size() % queue_depth == 0) core_->program.suspend();
   }
 
   bool set(Flag& flag, const Clock& finished, int64_t issued, int line) {
@@ -224,16 +226,29 @@ class Machine final : public tw_machine {
     return true;
   }
 
-  // Whether anything happened.
+  // At the early pace, the oldest work that can run goes first. At the late one, the program does, and then the newest.
+  bool take_one_step() {
+    const auto& pipes = core_->pipes;
+    const auto rank = [&](int pipe) { return pipes[pipe].work.empty() ? 0 : pipes[pipe].work.front().number; };
+    const auto is_full = [](const Queue& queue) { return queue.work.size() >= queue_depth; };
+    const bool can_issue = !core_->program.has_ended() && core_->scalar().work.empty();
+    if (!can_issue || !is_late() || std::any_of(pipes.begin(), pipes.end(), is_full)) {
+      std::array<int, pipe_count> order{};
+      std::iota(order.begin(), order.end(), 0);
+      std::sort(order.begin(), order.end(),
+                [&](int a, int b) { return is_late() ? rank(a) > rank(b) : rank(a) < rank(b); });
+      if (std::any_of(order.begin(), order.end(), [&](int pipe) { return step(static_cast<Pipe>(pipe)); })) return true;
+    }
+    if (can_issue) core_->program.resume();
+    return can_issue;
+  }
+
+  // Runs a core until it ends or is stuck, and says whether anything happened.
   bool advance(Core& chosen) {
     core_ = &chosen;
     chosen.memory.attend(chosen.id, *this);
-    bool moved = !chosen.program.has_ended() && chosen.scalar().work.empty();
-    if (moved) chosen.program.resume();
-    for (int pipe = 0; pipe < pipe_count; ++pipe) {
-      while (step(static_cast<Pipe>(pipe))) moved = true;
-    }
-    runtime::check_interrupt();
+    bool moved = false;
+    for (; take_one_step(); moved = true) runtime::check_interrupt();
     return moved;
   }
 
@@ -272,24 +287,16 @@ class Machine final : public tw_machine {
   size_t stack_bytes_;
   Threads threads_;
   Meetings meetings_;
-  History global_;
+  History& global_ = launch_.trial.histories.emplace_back();
   Core* core_ = nullptr;
   std::optional<Event> running_;  // unless the scalar program is
   int barrier_line_ = 0;
   int64_t rounds_ = 0;
+  int64_t issued_ = 0;
 };
 
 }  // namespace
 
-void run_model(const Launch& launch) {
-  Machine machine(launch);
-  try {
-    machine.run();
-  } catch (const KernelFault&) {
-    runtime::write_output(machine.output);
-    throw;
-  }
-  if (!machine.output.empty()) runtime::write_output(machine.output);
-}
+void run_model(const Launch& launch) { Machine(launch).run(); }
 
 }  // namespace tilewright::ascend

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "ascend/model/memory.h"
-
 namespace tilewright::ascend {
 
 Meetings::Key Meetings::key_of(Meeting meeting, int id, CoreId core, bool waits) {

@@ -3,8 +3,7 @@
 
 #include <tuple>
 
-#include "ascend/model/history.h"
-#include "ascend/model/machine.h"
+#include "ascend/model/launch.h"
 
 namespace tilewright::ascend {
 

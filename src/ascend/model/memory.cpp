@@ -12,43 +12,30 @@ namespace {
 
 using Use = History::Use;
 
-constexpr char junk = static_cast<char>(0xff);  // a NaN in each float type
-
 uintptr_t number(const void* address) { return reinterpret_cast<uintptr_t>(address); }
 std::string_view verb(Use use) { return use == Use::Read ? "reads" : use == Use::Write ? "writes" : "updates"; }
 
-std::string core_name(const Launch& launch, CoreId core) {
-  if (!launch.kernel.cores.is_mixed()) return concat("core ", core.block);
-  return concat(core.is_cube() ? "the cube" : concat("vector core ", core.part), " of block ", core.block);
-}
-
-Location origin(const Launch& launch, int line) {
-  const Location where = line < std::ssize(launch.origins) ? launch.origins[line] : nullptr;
-  return where ? where : launch.kernel.where;
+uint64_t scrambled(uint64_t x) {
+  x *= 0x9e3779b97f4a7c15;
+  x = (x ^ x >> 32) * 0xd6e8feb86659fd93;
+  return x ^ x >> 32;
 }
 
 }  // namespace
-
-void fault(const Launch& launch, CoreId core, int line, std::string_view message) {
-  throw KernelFault(describe(origin(launch, line), "error", concat("on ", core_name(launch, core), ", ", message)));
-}
-
-std::string line_name(const Launch& launch, int line) {
-  const Location where = origin(launch, line);
-  return where ? concat("line ", where->line) : "another line";
-}
 
 BlockMemory::BlockMemory(const Launch& launch, History& global)
     : launch_(launch), spans_(launch.tensors), global_(global) {
   const CoreKernel& kernel = launch.kernel;
   const int vector_cores = kernel.cores.is_mixed() ? 2 : 1;
   bytes_.assign(
-      std::accumulate(kernel.used.begin(), kernel.used.end(), (vector_cores - 1) * kernel.bytes_in(Space::UB)), junk);
+      std::accumulate(kernel.used.begin(), kernel.used.end(), (vector_cores - 1) * kernel.bytes_in(Space::UB)),
+      launch.trial.junk);
+  undefined_.assign(bytes_.size(), 1);
   const auto add_tiles = [&](const std::vector<Allotment>& tiles) {
     for (const auto& [storage, offset, bytes, space] : tiles) {
       for (int core = 0; core < (space == Space::UB ? vector_cores : 1); ++core) {
         const uintptr_t begin = number(start_of(space, core)) + offset;
-        spans_.push_back({storage, begin, begin + bytes});
+        spans_.push_back({storage, begin, begin + bytes, undefined_.data() + (begin - number(bytes_.data()))});
       }
     }
   };
@@ -67,6 +54,7 @@ void BlockMemory::attend(CoreId core, tw_machine& machine) {
   core_ = core;
   machine.block = core.block;
   machine.part = core.part;
+  machine.junk = launch_.trial.junk;
   machine.ub_bytes = launch_.kernel.bytes_in(Space::UB);
   for (int space = 0; space < tile_spaces; ++space)
     machine.spaces[space] = start_of(static_cast<Space>(space), core.part % 2);
@@ -74,7 +62,7 @@ void BlockMemory::attend(CoreId core, tw_machine& machine) {
 
 void BlockMemory::add(std::vector<Run>& runs, const Run& run) {
   Run* last = runs.empty() ? nullptr : &runs.back();
-  const bool continues = last && last->use == run.use && last->line == run.line && last->storage == run.storage &&
+  const bool continues = last && last->use == run.use && last->line == run.line && last->span == run.span &&
                          last->begin <= run.begin && run.begin <= last->end;
   continues ? void(last->end = std::max(last->end, run.end)) : runs.push_back(run);
 }
@@ -83,12 +71,34 @@ void BlockMemory::check_fenced(const std::vector<Run>& stores, const Run& run, s
   for (const Run& store : stores) {
     if (store.end <= run.begin || run.end <= store.begin) continue;
     fault(launch_, core_, run.line,
-          concat("this ", verb(run.use), ' ', run.storage->name, " while the store at ", line_name(launch_, store.line),
-                 " may be unfinished\nhelp: put T.simd.mem_bar(\"", fence, "\") between them"));
+          concat("this ", verb(run.use), ' ', run.span->storage->name, " while the store at ",
+                 line_name(launch_, store.line), " may be unfinished\nhelp: put T.simd.mem_bar(\"", fence,
+                 "\") between them"));
   }
 }
 
+char* BlockMemory::undefined_at(const Run& run) {
+  return run.span->undefined ? run.span->undefined + (run.begin - run.span->begin) : nullptr;
+}
+
+// The sum is the same however a range of bytes is cut up, and wherever its tile or tensor lies.
+void BlockMemory::trace(const Run& run) const {
+  const bool is_tile = run.span->storage->memory != ir::Memory::Global;
+  const uintptr_t origin = is_tile ? number(bytes_.data()) : run.span->begin - scrambled(run.span - spans_.data() + 1);
+  launch_.trial.traces[run.line] += scrambled(run.end - origin) - scrambled(run.begin - origin);
+}
+
 long BlockMemory::access(const void* address, long bytes, tw_use use, int line) {
+  const Run run = note(address, bytes, use, line);
+  const auto found = static_cast<long>(run.end - run.begin);
+  char* undefined = undefined_at(run);
+  if (undefined && run.use != Use::Write && (found < bytes || std::memchr(undefined, 1, found)))
+    launch_.trial.undefined_reads.try_emplace(line, run.span->storage.get());
+  if (undefined && run.use != Use::Read) std::memset(undefined, 0, found);
+  return found;
+}
+
+BlockMemory::Run BlockMemory::note(const void* address, long bytes, tw_use use, int line) {
   const uintptr_t begin = number(address);
   const auto holds = [&](const TensorSpan& span) {
     return span.begin <= begin && begin + (use == tw_loads_lanes ? 1 : bytes) <= span.end;
@@ -102,16 +112,15 @@ long BlockMemory::access(const void* address, long bytes, tw_use use, int line) 
   const Use kind = use == tw_updates_atomically                 ? Use::Atomic
                    : use == tw_writes || use == tw_stores_lanes ? Use::Write
                                                                 : Use::Read;
-  const Run run{begin, std::min(begin + bytes, span.end), kind, line, span.storage.get()};
+  const Run run{begin, std::min(begin + bytes, span.end), kind, line, &span};
   if (use == tw_loads_lanes) check_fenced(unfenced_for_loads_, run, "VST_VLD");
   if (use == tw_stores_lanes) {
     check_fenced(unfenced_for_stores_, run, "VST_VST");
     add(unfenced_for_loads_, run);
     add(unfenced_for_stores_, run);
   }
-  if (span.storage->memory != ir::Memory::Global || kind != Use::Read || launch_.kernel.written.contains(span.storage))
-    add(pending_, run);
-  return static_cast<long>(run.end - run.begin);
+  span.undefined ? add(pending_, run) : trace(run);  // what nothing writes is in no race
+  return run;
 }
 
 void BlockMemory::check_aligned(const void* address, long unit, int line) const {
@@ -145,13 +154,17 @@ void BlockMemory::transfer(const tw_transfer& transfer, int line) {
     char* far = transfer.tensor + row * transfer.tensor_stride;
     const bool runs_on = transfer.loads && (!is_packed || row + 1 == transfer.rows);
     const long more = runs_on ? floor_mod(bytes_.data() - near - transfer.length, block_bytes) : 0;
-    access(near, transfer.length + more, transfer.loads ? tw_writes : tw_reads, line);
-    access(far, transfer.length, transfer.loads ? tw_reads : tw_writes, line);
-    std::memcpy(transfer.loads ? near : far, transfer.loads ? far : near, transfer.length);
-    for (long byte = 0; byte < more; ++byte) {
-      near[transfer.length + byte] =
-          transfer.pad_bytes > 0 ? static_cast<char>(transfer.pad >> byte % transfer.pad_bytes * 8) : junk;
-    }
+    const auto [to, from] = transfer.loads ? std::pair(near, far) : std::pair(far, near);
+    char* undefined = undefined_at(note(to, transfer.length + more, tw_writes, line));
+    const char* was_undefined = undefined_at(note(from, transfer.length, tw_reads, line));
+    std::memcpy(to, from, transfer.length);
+    was_undefined ? std::memcpy(undefined, was_undefined, transfer.length) : std::memset(undefined, 0, transfer.length);
+
+    const bool pads = transfer.pad_bytes > 0;
+    std::memset(undefined + transfer.length, pads ? 0 : 1, more);
+    for (long byte = 0; byte < more; ++byte)
+      to[transfer.length + byte] =
+          pads ? static_cast<char>(transfer.pad >> byte % transfer.pad_bytes * 8) : launch_.trial.junk;
   }
 }
 
@@ -164,8 +177,9 @@ void BlockMemory::commit(Event event, const Clock& clock) {
   for (const Run& run : pending_) add(runs, run);
   pending_.clear();
   for (const Run& run : runs) {
+    trace(run);
     event.line = run.line;
-    History& history = run.storage->memory == ir::Memory::Global ? global_ : local_;
+    History& history = run.span->storage->memory == ir::Memory::Global ? global_ : local_;
     const auto earlier = history.record(run.begin, run.end, {event, run.use}, clock);
     if (!earlier) continue;
     const Event& other = earlier->event;
@@ -174,7 +188,7 @@ void BlockMemory::commit(Event event, const Clock& clock) {
         : other.pipe == event.pipe ? "put T.ascend_pipe_barrier between them"
                                    : "set a flag after the first, and wait for it before the second";
     fault(launch_, core_, run.line,
-          concat(name_of(event.pipe), ' ', verb(run.use), ' ', run.storage->name, " while ", name_of(other.pipe),
+          concat(name_of(event.pipe), ' ', verb(run.use), ' ', run.span->storage->name, " while ", name_of(other.pipe),
                  other.core != core_ ? " of " + core_name(launch_, other.core) : "", ' ', verb(earlier->use), " it at ",
                  line_name(launch_, other.line), ", which is a race\nhelp: ", help));
   }

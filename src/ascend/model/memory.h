@@ -1,13 +1,8 @@
 #pragma once
 
-#include "ascend/model/history.h"
-#include "ascend/model/machine.h"
+#include "ascend/model/launch.h"
 
 namespace tilewright::ascend {
-
-// "file:line: error: message", for a line of the emitted source.
-[[noreturn]] void fault(const Launch& launch, CoreId core, int line, std::string_view message);
-std::string line_name(const Launch& launch, int line);
 
 // Checks the accesses of one block's cores, to its tiles and to GM.
 class BlockMemory {
@@ -34,15 +29,20 @@ class BlockMemory {
     uintptr_t end;
     History::Use use;
     int line;
-    const ir::StorageNode* storage;
+    const TensorSpan* span;
   };
   char* start_of(Space space, int vector_core);
+  // All of `access` but what concerns undefined bytes.
+  Run note(const void* address, long bytes, tw_use use, int line);
+  void trace(const Run& run) const;
+  static char* undefined_at(const Run& run);
   static void add(std::vector<Run>& runs, const Run& run);
   void check_fenced(const std::vector<Run>& stores, const Run& run, std::string_view fence) const;
 
   const Launch& launch_;
   CoreId core_;
   std::vector<char> bytes_;        // each space in turn, and UB twice
+  std::vector<char> undefined_;    // for each of those
   std::vector<TensorSpan> spans_;  // of its tiles, and of the tensors
   size_t latest_ = 0;              // the one found last
   History local_;

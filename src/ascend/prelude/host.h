@@ -19,6 +19,7 @@ struct tw_machine {
   int block = 0;
   int part = 0;  // which vector core, or 2 for the cube
   int thread = 0;
+  char junk = 0;  // what undefined bytes hold
 
   // Returns how many of the bytes are there: only a register may be loaded from past the end of a tile.
   virtual long access(const void* address, long bytes, tw_use use, int line) = 0;

@@ -13,6 +13,7 @@
 #define __cc__
 #define __simt_vf__
 #define __simd_vf__
+#define __simd_callee__
 #define __launch_bounds__(threads)
 #define tw_line int line = __builtin_LINE()
 

@@ -8,18 +8,22 @@ template <class T>
 struct __attribute__((may_alias)) tw_register {
   T lane[256 / sizeof(T)];
 };
+template <class T>
+struct __attribute__((may_alias)) tw_new_register : tw_register<T> {
+  tw_new_register() { __builtin_memset(this, tw_host->junk, 256); }
+};
 struct vector_bool {
   bool bit[256];
 };
-using vector_float = tw_register<float>;
-using vector_half = tw_register<half>;
-using vector_bfloat16_t = tw_register<bfloat16_t>;
-using vector_int8_t = tw_register<int8_t>;
-using vector_int16_t = tw_register<int16_t>;
-using vector_int32_t = tw_register<int32_t>;
-using vector_uint8_t = tw_register<uint8_t>;
-using vector_uint16_t = tw_register<uint16_t>;
-using vector_uint32_t = tw_register<uint32_t>;
+using vector_float = tw_new_register<float>;
+using vector_half = tw_new_register<half>;
+using vector_bfloat16_t = tw_new_register<bfloat16_t>;
+using vector_int8_t = tw_new_register<int8_t>;
+using vector_int16_t = tw_new_register<int16_t>;
+using vector_int32_t = tw_new_register<int32_t>;
+using vector_uint8_t = tw_new_register<uint8_t>;
+using vector_uint16_t = tw_new_register<uint16_t>;
+using vector_uint32_t = tw_new_register<uint32_t>;
 
 // Masks.
 enum tw_pattern {
@@ -100,6 +104,14 @@ T tw_fused(T a, T b, T c) {
     return T(uint32_t(a) * b + c);
   }
 }
+// The vendor allows float32 to be one unit in the last place off, so here one that is inexact is, either way.
+inline float tw_quotient(float a, float b, int bytes) {
+  const float nearest = a / b;
+  const bool is_plain =
+      bytes == 4 && fabsf(nearest) > 0x1p-125f && fabsf(nearest) < 0x1p127f && double(nearest) * b != a;
+  const uint32_t bits = __builtin_bit_cast(uint32_t, nearest);
+  return is_plain ? __builtin_bit_cast(float, bits + bits % 3 - 1) : nearest;
+}
 template <class T>
 T tw_lane(const tw_register<T>& x, int i) {
   return x.lane[i];
@@ -130,7 +142,7 @@ tw_binary(asc_mul, a* b);
 tw_binary(asc_max, tw_extreme(a, b, true));
 tw_binary(asc_min, tw_extreme(a, b, false));
 tw_lanewise(asc_sub, tw_register<T>, a - b);
-tw_lanewise(asc_div, tw_register<T>, tw_flush(T(tw_flush(a) / tw_flush(b))));
+tw_lanewise(asc_div, tw_register<T>, tw_flush(T(tw_quotient(tw_flush(a), tw_flush(b), sizeof(T)))));
 tw_lanewise(asc_and, tw_register<T>, a& b);
 tw_lanewise(asc_or, tw_register<T>, a | b);
 tw_lanewise(asc_xor, tw_register<T>, a ^ b);

@@ -102,10 +102,10 @@ tw_weavers(_b32, 4);
 tw_packers(asc_pack_to_low, asc_unpack_lower, 0);
 tw_packers(asc_pack_to_high, asc_unpack_upper, 1);
 
-// Loads and stores. What lies past the end of a tile is read as all ones.
+// Loads and stores. What lies past the end of a tile is undefined.
 inline void tw_fetch(void* held, const void* address, long bytes, int line) {
   tw_host->check_aligned(address, bytes < 32 ? bytes : 32, line);
-  __builtin_memset(held, 0xff, bytes);
+  __builtin_memset(held, tw_host->junk, bytes);
   __builtin_memcpy(held, address, tw_host->access(address, bytes, tw_loads_lanes, line));
 }
 #define tw_load(name, bytes, result)                               \

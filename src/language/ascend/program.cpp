@@ -56,6 +56,11 @@ std::optional<Pipe> pipe_of(const Stmt& statement) {
   }
 }
 
+bool awaits_all_blocks(const Stmt& statement) {
+  return command_of(statement) == Command::AwaitCores &&
+         decoded<Meeting>(arguments_of(statement)[2]) == Meeting::SameKind;
+}
+
 Transfer Transfer::of(const Stmt& call) {
   Exprs x = arguments_of(call);
   x.resize(8);

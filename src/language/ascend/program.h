@@ -45,6 +45,7 @@ Enum decoded(const ir::Expr& argument) {
 }
 // The pipe that a command is queued on, if any.
 std::optional<Pipe> pipe_of(const ir::Stmt& statement);
+bool awaits_all_blocks(const ir::Stmt& statement);
 
 // Rows of consecutive elements. All of it lies within both buffers, and it is not empty.
 struct Transfer {

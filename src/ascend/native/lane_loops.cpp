@@ -1,4 +1,4 @@
-#include "ascend/lane_loops.h"
+#include "ascend/native/lane_loops.h"
 
 #include <algorithm>
 
