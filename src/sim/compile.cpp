@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "sim/actions.h"
 #include "sim/arithmetic.h"
