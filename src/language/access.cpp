@@ -53,12 +53,20 @@ bool depends_on(const ir::Exprs& exprs, const ir::Var& var, bool unknown) {
                      [&](const ir::Expr& expr) { return depends_on(expr, var, unknown, seen); });
 }
 
+// Whether `part` is in the expression, or in the definition of one of its names.
+bool is_made_of(const ir::Expr& expr, const ir::Expr& part, ir::ExprSet& seen) {
+  return ir::contains(expr, [&](const ir::Expr& inner) {
+    if (!inner.is(Op::Variable) || !seen.insert(inner).second) return ir::same(inner, part);
+    const ir::Expr value = builder().definition(inner);
+    return value.defined() && is_made_of(value, part, seen);
+  });
+}
+
 // Refuses `total[i] += x[i, j]` where each j is a different thread's.
 void check_for_race(const ir::Element& target, const ir::Expr& value) {
   Builder& b = builder();
   if (target.buffer->memory() == ir::Memory::Local || !b.inside(Scope::Kind::Parallel)) return;
-  const ir::Expr old = ir::load(target);
-  if (!ir::contains(value, [&](const ir::Expr& part) { return ir::same(part, old); })) return;
+  if (ir::ExprSet seen; !is_made_of(value, ir::load(target), seen)) return;
   // After one of these, an iteration may have been skipped, or have an index of its own.
   const auto is_obscured = [](const Scope& scope) {
     return ir::contains(scope.body,

@@ -103,3 +103,15 @@ def test_a_vector_may_repeat_one_element_of_another_store(blocks, dtype):
     assert (kernel(x, 5) == x).all()
     with pytest.raises(tilewright.KernelFault, match=r"race on Y\[5\]"):
         kernel(x, 6)
+
+
+def test_a_parallel_sum_is_refused_though_the_old_value_has_a_name():
+    def program(X: T.Tensor((128, 4)), Y: T.Tensor(128)):
+        with T.Kernel(1):
+            for i, j in T.Parallel(128, 4):
+                old = Y[i]
+                new = old + X[i, j]
+                Y[i] = new
+
+    with pytest.raises(tilewright.CompileError, match=r"every iteration of j updates Y\[i\] at the same time"):
+        T.prim_func(program)
