@@ -91,7 +91,8 @@ void report_unwritten(Block& block, const Location& where, int thread, Origin or
   const Request read{block, site, reader, start + origin.offset / 2, 1, 1U << origin.offset % 2};
   const std::string element = site.area->address_slot >= 0 ? site.buffer->name : name_of(read);
   throw KernelFault(two_sided(where, concat("unwritten data from ", element, " ", effect, "\nin ", user), site.where,
-                              concat("thread ", reader, " read ", element, " here, before anything wrote it")));
+                              concat("thread ", reader, " read ", element, " here, before anything wrote it",
+                                     site.area->tenant != 0 ? ", or after another buffer took its bytes" : "")));
 }
 
 void report_unwritten_output(const Request& request, const Datum& datum) {
