@@ -5,6 +5,7 @@
 
 #include "analysis/effects.h"
 #include "ir/traverse.h"
+#include "language/crossed_iterations.h"
 #include "support/text.h"
 
 namespace tilewright::language {
@@ -128,8 +129,12 @@ ir::Block normalize(ir::Parallel loop, const Location& where) {
     fail(where, concat("the loop has ", loop.vars.size(), " variables, but its layout has ",
                        loop.placement->indices.size(), " axes"));
   }
-  if (ir::contains(loop.body, stops_block)) return Cutter(loop, where).result;
-  return {ir::stmt(std::move(loop), where)};
+  const bool is_cut = ir::contains(loop.body, stops_block);
+  ir::Block parts = is_cut ? Cutter(loop, where).result : ir::Block{ir::stmt(std::move(loop), where)};
+  for (const ir::Stmt& part : parts) {
+    if (part->is<ir::Parallel>()) warn_of_crossed_iterations(*part->as<ir::Parallel>());
+  }
+  return parts;
 }
 
 }  // namespace tilewright::language
