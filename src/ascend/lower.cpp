@@ -4,7 +4,6 @@
 #include "ascend/passes.h"
 #include "codegen/names.h"
 #include "ir/traverse.h"
-#include "language/ascend/lanes.h"
 #include "support/numbers.h"
 #include "support/text.h"
 
@@ -13,8 +12,6 @@ namespace tilewright::ascend {
 using namespace ir;
 
 namespace {
-
-constexpr int default_threads = 256;
 
 Kernel as_one_simt_function(Kernel kernel) {
   const Var core = variable("core");
@@ -30,30 +27,6 @@ Kernel as_one_simt_function(Kernel kernel) {
   return kernel;
 }
 
-// Threads do the tile operations that a SIMD function asks for.
-Block choose_kind(const Stmt& statement) {
-  const auto function = vector_function(statement);
-  if (!function || function->threads > 0 || !contains(function->body, is_tile_operation)) return {statement};
-  if (contains(function->body, [](const Stmt& inner) { return lane_op_of(inner) != nullptr; })) {
-    fail(statement->where,
-         "Ascend C cannot be written for a SIMD function that holds both T.simd and tile operations\n"
-         "help: split it in two");
-  }
-  // What stands outside the tile operations must still happen once.
-  const auto once = [](const auto& self, const Block& block) -> Block {
-    Block result;
-    for (const Stmt& each : block) {
-      const bool is_shared_store = each->is<Store>() && each->as<Store>()->target.buffer->memory() != Memory::Local;
-      result.push_back(is_shared_store || each->is<Print>() ? stmt(Parallel{.body = {each}}, each->where)
-                       : is_tile_operation(each)
-                           ? each
-                           : map_blocks(each, [&](const Block& inner) { return self(self, inner); }));
-    }
-    return result;
-  };
-  return {stmt(If{simt_mark(default_threads), once(once, function->body)}, statement->where)};
-}
-
 CoreKernel lower_kernel(const Function& function, const Kernel& source, std::string name) {
   const analysis::Facts facts(function, source, {.aligned = false, .small = false});
   CoreKernel kernel{.name = std::move(name),
@@ -62,7 +35,7 @@ CoreKernel lower_kernel(const Function& function, const Kernel& source, std::str
                     .blocks = source.grid[0],
                     .block = source.block[0],
                     .vector_core = source.block[1]};
-  Block body = stage_products(rewrite(source.body, choose_kind), kernel.staging);
+  Block body = stage_products(rewrite(source.body, lower_simd_tile_operations), kernel.staging);
 
   // Vector functions run in order, so they share the start of UB for their scratch.
   std::unordered_map<const StmtNode*, size_t> numbers;

@@ -7,6 +7,10 @@
 
 namespace tilewright::ascend {
 
+// Gives a SIMD function with tile operations to threads. If it has registers too, it runs those operations as scalar
+// loops instead, and keeps its fragments in UB.
+ir::Block lower_simd_tile_operations(const ir::Stmt& statement);
+
 // Makes a vector function a routine, whose threads each do their own share of its tile operations. Its scratch starts
 // at offset 0.
 Routine outline(const ir::Stmt& function, const ir::Function& owner, const ir::Kernel& kernel,

@@ -70,22 +70,6 @@ void loop_over(const ir::Exprs& extents, bool per_thread, ir::Parallel hints, Fu
   while (depth() > outside) end();
 }
 
-// An element takes the other side's extents on its last axes.
-Slice as_box(Slice slice, const Slice& other) {
-  slice.corner = pinned(slice.corner);
-  if (slice.form != Form::Element) return slice;
-  ir::Exprs extents = other.extents;
-  const size_t rank = slice.extents.size();
-  while (extents.size() > rank && ir::is_constant(extents.front(), 1)) extents.erase(extents.begin());
-  if (extents.size() > rank) extents = long_extents(extents);
-  if (extents.size() > rank) {
-    refuse(slice, " cannot be the corner of ", other, ", which is ", shape_text(other.extents), ": ",
-           slice.buffer()->name, " has too few dimensions\nhelp: T.reshape one of them");
-  }
-  std::copy_backward(extents.begin(), extents.end(), slice.extents.end());
-  return slice;
-}
-
 bool either_is_local(const Slice& a, const Slice& b) {
   return a.memory() == Memory::Local || b.memory() == Memory::Local;
 }
@@ -126,6 +110,21 @@ ir::Exprs paired_extents(const Slice& source, const Slice& target) {
 }
 
 }  // namespace
+
+Slice as_box(Slice slice, const Slice& other) {
+  slice.corner = pinned(slice.corner);
+  if (slice.form != Form::Element) return slice;
+  ir::Exprs extents = other.extents;
+  const size_t rank = slice.extents.size();
+  while (extents.size() > rank && ir::is_constant(extents.front(), 1)) extents.erase(extents.begin());
+  if (extents.size() > rank) extents = long_extents(extents);
+  if (extents.size() > rank) {
+    refuse(slice, " cannot be the corner of ", other, ", which is ", shape_text(other.extents), ": ",
+           slice.buffer()->name, " has too few dimensions\nhelp: T.reshape one of them");
+  }
+  std::copy_backward(extents.begin(), extents.end(), slice.extents.end());
+  return slice;
+}
 
 void check_tile_context(std::string_view operation) {
   builder().kernel();

@@ -60,6 +60,8 @@ Type type_of(const ir::Buffer& buffer);
 ir::Buffer typed(ir::Buffer buffer, Type type);
 ir::Exprs global_shape(const Values& shape, const Values& strides);
 
+// Pins the corner. An element takes the other side's extents on its last axes.
+Slice as_box(Slice slice, const Slice& other);
 // Refuses a slice of on-chip memory that is sure to reach past its buffer.
 void check_within_buffer(const Slice& slice);
 

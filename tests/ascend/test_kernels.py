@@ -121,6 +121,33 @@ def test_each_thread_has_its_own_fragment_and_scalar_code_may_jump(device):
 
 
 @both
+def test_tile_operations_beside_registers(device):
+    @T.prim_func
+    def centred(X: T.Tensor((3, 64), "float32"), Y: T.Tensor((4, 64), "float32")):
+        with T.Kernel(1):
+            x, y = T.alloc_shared((3, 64), "float32"), T.alloc_shared((4, 64), "float32")
+            peaks = T.alloc_shared((3,), "float32")
+            T.copy(X, x)
+            with T.SimdVF():
+                held, peak = T.alloc_fragment((3, 64), "float32"), T.alloc_fragment((3,), "float32")
+                two = T.simd.vdup(2, "float32")
+                T.fill(y, 7)
+                T.copy(x, held)
+                T.reduce_max(held, peak, dim=1)
+                T.copy(peak, peaks)
+                for row in T.serial(3):
+                    gap = T.simd.vsub(T.simd.vld(x[row, 0]), T.simd.vld(peaks[row], dist="BRC_B32"))
+                    T.simd.vsts(y[row, 0], T.simd.vmul(gap, two))
+                for i, j in T.Parallel(4, 64):
+                    y[i, j] += j
+            T.copy(y, Y)
+
+    x = rng.integers(-99, 99, (3, 64)).astype(np.float32)
+    expected = np.vstack([2 * (x - x.max(axis=1, keepdims=True)), np.full(64, 7)]) + np.arange(64)
+    np.testing.assert_array_equal(tilewright.compile(centred, out_idx=1, target=device)(x), expected)
+
+
+@both
 def test_a_core_prints_once_and_each_thread_does(device, capsys):
     @T.prim_func
     def talk(X: T.Tensor((2,), "int32")):

@@ -60,7 +60,8 @@ def test_carries_and_long_products(device, name):
     def compute(mask, *tiles):
         x, y, c = (S.vld(tile[0]) for tile in tiles)
         c = S.vcmps(c, 0, None, "ne")
-        plain = {key: getattr(S, key)(x, y, mask) for key in ("vaddc", "vsubc", "vmull")}
+        plain = {key: getattr(S, key)(x, y, mask) for key in ("vaddc", "vsubc")}
+        plain["vmull"] = tuple(S.pair_get(S.vmull(x, y, mask), half) for half in range(2))
         return plain | {key: getattr(S, key)(x, y, c, mask) for key in ("vaddcs", "vsubcs")}
 
     check(device, [a, b, carry.astype(np.int32), on.astype(np.int32)], compute, expected)

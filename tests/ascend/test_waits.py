@@ -179,6 +179,23 @@ def a_loop_that_breaks(X, Y, x, y, Rows, n):
         T.copy(y, Y[row, :])
 
 
+@T.macro
+def rows_that_a_variable_counts(X, Y, x, y, Rows, n):
+    row = T.alloc_var("int32")
+    while row < n:
+        T.copy(x, Y[2 * row + 1, :])
+        row += 1
+
+
+@T.macro
+def a_variable_that_may_stand_still(X, Y, x, y, Rows, n):
+    row = T.alloc_var("int32")
+    for step in T.serial(n):
+        T.copy(x, Y[row, :])
+        if step != 2:
+            row += 1
+
+
 WAITS = {
     halves_of_a_tile: ["MTE2_MTE3"],
     a_half_for_each_pipe: ["MTE2"],
@@ -191,6 +208,8 @@ WAITS = {
     squared_rows: ["MTE3"],
     the_authors_own_flag: [],
     a_loop_that_breaks: ["ALL", "ALL"],
+    rows_that_a_variable_counts: [],
+    a_variable_that_may_stand_still: ["MTE3"],
 }
 
 

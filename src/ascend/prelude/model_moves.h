@@ -206,7 +206,7 @@ tw_operation void asc_scatter(T* base, const tw_register<T>& x, const tw_registe
   tw_each_lane(T) if (mask.bit[i * sizeof(T)]) tw_store_lane(base, index.lane[i], &x.lane[i], sizeof(T), line);
 }
 
-enum tw_fence { VST_VLD, VST_VST, VLD_VST, VV_ALL };
+enum tw_fence { VST_VLD, VST_VST, VLD_VST, VV_ALL, VS_ALL, SV_ALL };
 inline void asc_mem_bar(tw_fence kind) {
   tw_host->fence(kind == VST_VLD || kind == VV_ALL, kind == VST_VST || kind == VV_ALL);
 }

@@ -69,12 +69,38 @@ std::optional<Digits> digits_of(const Span& span, const Expr& stride, int64_t fa
   return Digits{{high.to_expr(span.start->type), 1}, {rest, span.extent}};
 }
 
+// Whether a variable is greater in each round of the loop than at the same place in the round before.
+bool counts_rounds(const Storage& counter, const Block& body) {
+  const auto adds_to_it = [&](const Stmt& statement) {
+    const auto* store = statement->as<Store>();
+    if (!store || store->target.storage() != counter) return false;
+    const Linear step = Linear::of(store->value - load(store->target));
+    return step.terms.empty() && step.constant > 0;
+  };
+  const auto spoils_it = [&](const Stmt& statement) {
+    bool is_written = statement->is<Allocate>() && statement->as<Allocate>()->buffer->storage == counter;
+    analysis::for_each_access(statement, [&](const analysis::Access& access) {
+      is_written |= access.writes() && access.element.storage() == counter;
+    });
+    const auto* jump = statement->as<Jump>();
+    return jump ? jump->kind == Jump::Kind::Continue : is_written && !adds_to_it(statement);
+  };
+  return counter->memory == Memory::Local && is_constant(product(counter->shape), 1) &&
+         analysis::is_index_type(counter->type) && std::any_of(body.begin(), body.end(), adds_to_it) &&
+         !contains(body, spoils_it);
+}
+
 class TwoRuns {
  public:
   TwoRuns(const Facts& first, const Facts& second, const Stmt& loop) : first_(first), second_(second) {
     if (!loop) return;
     varying_ = declared_in({loop});
     if (const auto* counted = loop->as<For>()) suppose_distance(counted->var, counted->var, {.min = 1});
+    for_each_block(loop, [&](const Block& body) {
+      walk(body, [&](const Stmt& statement) {
+        if (const auto* let = statement->as<Let>(); let && let->value->reads) follow_counter(*let, body);
+      });
+    });
   }
 
   void suppose_overlap(const Span& a, const Span& b) {
@@ -129,6 +155,16 @@ class TwoRuns {
   void suppose_distance(const Expr& from, const Expr& to, Interval bounds) {
     distances_.push_back({Linear::of(from), Linear::of(to), bounds});
     has_news_ = true;
+  }
+
+  // For a name that is given to a multiple of a counter, plus something that stays.
+  void follow_counter(const Let& let, const Block& body) {
+    Linear changing = Linear::of(let.value);
+    std::erase_if(changing.terms, [&](const Linear::Term& term) { return !term.atom->reads && agree_on(term.atom); });
+    if (changing.terms.size() != 1) return;
+    const auto& [atom, factor] = changing.terms.front();
+    if (atom.is(Op::Load) && counts_rounds(atom->buffer->storage, body))
+      suppose_distance(let.var, let.var, Interval{.min = 1}.times(factor));
   }
 
   Interval moves_of(const Expr& atom) const {

@@ -266,6 +266,11 @@ const LaneOp* lane_op_of(const Stmt& statement) {
 
 Call call_of(const LaneOp& op, Exprs arguments) { return {concat(prefix, op.name), std::move(arguments)}; }
 
+Call fence_call(std::string_view name) {
+  const int64_t kind = std::find(std::begin(fence_names), std::end(fence_names), name) - fence_names;
+  return call_of(*lane_op_named("mem_bar"), {kind});
+}
+
 analysis::StorageSet registers_in(const Block& block) {
   analysis::StorageSet registers;
   walk(block, [&](const Stmt& statement) {

@@ -79,7 +79,8 @@ constexpr Pattern patterns[] = {{"PAT_ALL", -1},   {"PAT_H", -2},    {"PAT_Q", -
 
 enum class Rounding : uint8_t { Even, Away, Zero, Floor, Ceiling, Odd };
 constexpr std::string_view rounding_names[] = {"ROUND_R", "ROUND_A", "ROUND_Z", "ROUND_F", "ROUND_C", "ROUND_O"};
-constexpr std::string_view fence_names[] = {"VST_VLD", "VST_VST", "VLD_VST", "VV_ALL"};
+constexpr std::string_view fence_names[] = {"VST_VLD", "VST_VST", "VLD_VST", "VV_ALL", "VS_ALL", "SV_ALL"};
+ir::Call fence_call(std::string_view name);
 
 // The options that a conversion takes, in Ascend C's order: r for rounding, s for saturation, p for the part. Nothing
 // if the hardware has no such conversion.

@@ -22,17 +22,6 @@ std::vector<size_t> long_axes(const Slice& slice) {
   return axes;
 }
 
-// An element is an origin, and takes the other side's extents on its last axes.
-Slice as_box(Slice slice, const Slice& other) {
-  slice.corner = language::pinned(slice.corner);
-  if (slice.form != Slice::Form::Element) return slice;
-  Exprs extents = other.extents;
-  if (extents.size() > slice.extents.size()) std::erase_if(extents, [](const Expr& n) { return is_constant(n, 1); });
-  if (extents.size() > slice.extents.size()) refuse(slice, " has too few dimensions to be the corner of ", other);
-  std::copy_backward(extents.begin(), extents.end(), slice.extents.end());
-  return slice;
-}
-
 struct Axis {
   Expr extent;
   Expr tile_stride;

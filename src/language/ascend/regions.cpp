@@ -116,23 +116,8 @@ Block privatize_fragments(const Block& body) {
     for (const Storage& storage : effects.reads) shared.insert(storage);
     for (const Storage& storage : effects.writes) shared.insert(storage);
   });
-  std::unordered_map<Storage, Storage> locals;
-  const Block allocated = rewrite(body, [&](const Stmt& statement) -> Block {
-    const Buffer buffer = statement->is<Allocate>() ? statement->as<Allocate>()->buffer : nullptr;
-    if (!buffer || buffer->memory() != Memory::Fragment || shared.contains(buffer->storage) ||
-        !is_constant(product(buffer->shape), 1)) {
-      return {statement};
-    }
-    const Buffer local = make_buffer(buffer->name, Memory::Local, buffer->type, buffer->shape, statement->where);
-    locals[buffer->storage] = local->storage;
-    return {stmt(Allocate{local}, statement->where)};
-  });
-  std::unordered_map<Buffer, Buffer> views;
-  return rewrite_elements(allocated, [&](const Element& element) -> Element {
-    const Buffer& old = element.buffer;
-    if (!locals.contains(old->storage)) return element;
-    if (!views.contains(old)) views[old] = make_view(old->name, locals[old->storage], old->type, old->shape);
-    return {views[old], element.indices};
+  return moved_to(Memory::Local, body, [&](const Storage& storage) {
+    return storage->memory == Memory::Fragment && !shared.contains(storage) && is_constant(product(storage->shape), 1);
   });
 }
 
