@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <limits>
 
 #include "language/builder.h"
@@ -19,11 +20,11 @@ ir::Exprs tile_shape(const Values& shape) {
   int64_t elements = 1;
   for (const Value& value : shape) {
     const int64_t extent = static_integer(value, "a tile's extent");
-    if (extent < 1) refuse("a tile's extents must be positive, but one is ", extent);
+    if (extent < 0) refuse("a tile's extents cannot be negative, but one is ", extent);
     if (extent > max_tile_elements / elements) {
       refuse("a tile may have at most ", max_tile_elements, " elements\nhelp: work through the data in a loop");
     }
-    elements *= extent;
+    elements *= std::max<int64_t>(extent, 1);
     extents.push_back(extent);
   }
   return extents;
@@ -79,7 +80,8 @@ ir::Buffer allocate(ir::Memory memory, const Values& shape, Type type, std::stri
   const ir::Buffer buffer =
       b.provisional(ir::make_buffer(std::move(name), memory, type.stored(), tile_shape(shape), b.where));
   b.declare(buffer->storage);
-  b.emit(ir::Allocate{buffer});
+  // A program may size a tile to nothing where an option leaves it unused.
+  if (!ir::is_constant(ir::product(buffer->shape), 0)) b.emit(ir::Allocate{buffer});
   return typed(buffer, type);
 }
 

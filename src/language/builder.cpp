@@ -139,7 +139,12 @@ void Builder::check(const ir::Buffer& buffer) {
   const auto found = declarations_.find(buffer->storage.get());
   if (found == declarations_.end()) refuse(buffer->name, " belongs to another function\nhelp: pass it as a parameter");
   if (found->second.ended_with) out_of_scope(buffer->name, found->second, true);
-  if (buffer->memory() != ir::Memory::Global) return;
+  if (buffer->memory() != ir::Memory::Global) {
+    const auto is_zero = [](const ir::Expr& extent) { return ir::is_constant(extent, 0); };
+    if (std::any_of(buffer->shape.begin(), buffer->shape.end(), is_zero))
+      refuse(buffer->name, " is used, but has no elements\nhelp: its extents must be positive");
+    return;
+  }
   for (const ir::Expr& extent : buffer->shape) check(extent);
   for (const ir::Expr& stride : buffer->strides) check(stride);
 }

@@ -53,3 +53,8 @@ def test_libraries_may_patch_the_internals_of_tilelang():
     assert not hasattr(tilewright.carver, "_repr_html_")
     with pytest.raises(NotImplementedError, match="launches itself"):
         BaseKernelAdapter()
+
+
+def test_an_edit_of_generated_code_is_ignored_with_a_warning():
+    with pytest.warns(tilewright.CompileWarning, match="will not be called"):
+        assert tilewright.register_cuda_postproc(str.upper) is str.upper

@@ -264,3 +264,15 @@ def test_a_run_time_extent_may_stand_opposite_an_extent_of_one(target):
     x, y = np.arange(24, dtype=np.int32).reshape(3, 8), np.zeros((3, 8), np.int32)
     program(x, y, 1)
     np.testing.assert_array_equal(y, [[0] * 8, [0] * 8, x[1]])
+
+
+def test_a_tile_that_is_not_used_may_have_no_elements(target):
+    @tw.jit(target=target)
+    def program(Y: T.Tensor(4, "int32")):
+        with T.Kernel(1):
+            spare = T.alloc_shared((0, 8), "float32")
+            T.fill(Y, len(spare.shape))
+
+    y = np.zeros(4, np.int32)
+    program(y)
+    assert y.tolist() == [2] * 4

@@ -9,7 +9,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from types import CellType, FunctionType
-from typing import Any
+from typing import Any, NoReturn
 
 from tilewright._core import language as core
 from tilewright._core.language import Buffer, Expr
@@ -35,6 +35,11 @@ class PrimFunc:
     def params(self) -> list[Expr]:
         """A symbol with the `name` of each parameter."""
         return [core.dynamic(name, "int64") for name in self.ir.parameter_names]
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name in ("attrs", "body", "buffer_map", "specialize", "with_attr", "with_attrs", "with_body"):
+            raise AttributeError(f"PrimFunc.{name} is not supported: a program is not TVM's IR, and cannot be rewritten")
+        raise AttributeError(f"a PrimFunc has no attribute {name!r}")
 
     def script(self) -> str:
         """The tile IR, as text."""
