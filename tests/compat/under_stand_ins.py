@@ -118,6 +118,19 @@ def test_queries_describe_one_hopper_gpu():
     assert 0 < free < total == properties.total_memory
 
 
+def test_memory_may_be_limited_and_counted():
+    torch.cuda.set_per_process_memory_fraction(0.5)
+    assert 0 < torch.cuda.memory_stats()["allocated_bytes.all.peak"] <= torch.cuda.max_memory_allocated()
+
+
+def test_the_generator_has_an_offset_that_a_seed_resets():
+    generator = torch.cuda.default_generators[0]
+    generator.set_offset(generator.get_offset() + 8)
+    assert generator.get_offset() == 8
+    torch.manual_seed(5)
+    assert (generator.initial_seed(), generator.get_offset()) == (5, 0)
+
+
 def test_events_and_streams():
     start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
     stream = torch.cuda.Stream()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import resource
 import sys
@@ -77,6 +78,27 @@ class Graph:
         )
 
 
+class Generator:
+    """The host's generator, with the Philox offset that kernels take from a GPU's. A new seed resets it."""
+
+    def __init__(self) -> None:
+        self._offset = 0
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(torch.default_generator, name)
+
+    def manual_seed(self, seed: int) -> Generator:
+        torch.default_generator.manual_seed(seed)
+        self.set_offset(0)
+        return self
+
+    def get_offset(self) -> int:
+        return self._offset
+
+    def set_offset(self, offset: int) -> None:
+        self._offset = offset
+
+
 def _total_memory(*args: object) -> int:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
@@ -84,6 +106,11 @@ def _total_memory(*args: object) -> int:
 def _peak_memory(*args: object, **kwargs: object) -> int:
     """Of the whole process: the host has no allocator that counts tensors alone."""
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def _memory_stats(device: object = None) -> dict[str, int]:
+    kinds = itertools.product(["active", "allocated", "requested", "reserved"], ["current", "peak"])
+    return {f"{kind}_bytes.all.{moment}": _peak_memory() for kind, moment in kinds}
 
 
 def _properties(device: object = None) -> types.SimpleNamespace:
@@ -95,6 +122,11 @@ def _properties(device: object = None) -> types.SimpleNamespace:
         multi_processor_count=chip.processors,
         total_memory=_total_memory(),
         L2_cache_size=50 << 20,
+        clock_rate=1_980_000,
+        memory_clock_rate=2_619_000,
+        memory_bus_width=5120,
+        uuid="00000000-0000-0000-0000-000000000000",
+        gcnArchName=chip.name,
         warp_size=32,
         max_threads_per_block=1024,
         max_threads_per_multi_processor=2048,
@@ -117,14 +149,18 @@ def _for_programs(stand_in: Callable[..., Any], original: Callable[..., Any]) ->
 
 
 def install() -> None:
-    nothing = "init synchronize set_device set_stream empty_cache ipc_collect reset_peak_memory_stats"
+    generator = Generator()
+    nothing = """
+        init synchronize set_device set_stream empty_cache ipc_collect set_per_process_memory_fraction _sleep
+        reset_peak_memory_stats reset_accumulated_memory_stats reset_max_memory_allocated set_sync_debug_mode
+    """
     memory = "memory_allocated memory_reserved max_memory_allocated max_memory_reserved"
     answers: dict[str, Callable[..., Any]] = {
         **dict.fromkeys(nothing.split(), _always(None)),
         **dict.fromkeys(memory.split(), _peak_memory),
         **dict.fromkeys(["is_available", "is_initialized", "is_bf16_supported"], _always(True)),
         **dict.fromkeys(["current_stream", "default_stream"], _always(Stream())),
-        **dict.fromkeys(["manual_seed", "manual_seed_all"], torch.default_generator.manual_seed),
+        **dict.fromkeys(["manual_seed", "manual_seed_all"], generator.manual_seed),
         **dict.fromkeys(["device", "device_of", "stream"], Scope),
         **dict.fromkeys(["CUDAGraph", "graph"], Graph),
         "Event": Event,
@@ -137,11 +173,15 @@ def install() -> None:
         "get_rng_state": lambda device=None: torch.get_rng_state(),
         "is_current_stream_capturing": _always(False),
         "mem_get_info": lambda device=None: (_total_memory() - _peak_memory(), _total_memory()),
+        "memory_stats": _memory_stats,
+        "get_arch_list": lambda: [f"sm_{hardware.chip().architecture}"],
+        "initial_seed": torch.initial_seed,
         "set_rng_state": lambda state, device=None: torch.set_rng_state(state),
     }
     for name, answer in answers.items():
         is_class = isinstance(answer, type)  # programs also name these in annotations and isinstance
         setattr(torch.cuda, name, answer if is_class else _for_programs(answer, getattr(torch.cuda, name)))
+    vars(torch.cuda).update(default_generators=(generator,), manual_seed_all=generator.manual_seed)  # for manual_seed
     for name in ("mark", "range_end", "range_pop", "range_push", "range_start"):
         setattr(torch.cuda.nvtx, name, _always(0))
     torch.cuda.profiler.start = torch.cuda.profiler.stop = _always(None)
