@@ -68,8 +68,7 @@ void bind_expr(nb::module_& module) {
     for (const bool reflected : {false, true}) {
       if (reflected && !op.reflected) continue;
       const auto method = [function = op.function, reflected](const Value& self, nb::handle object) -> nb::object {
-        if (is_tile(object)) refuse_as_number(object);
-        const auto other = as_value(object);
+        const auto other = is_tile(object) ? value_of(object) : as_value(object);
         if (!other) return nb::not_implemented();
         return to_python(call(function, reflected ? Values{*other, self} : Values{self, *other}));
       };
@@ -164,19 +163,22 @@ Value access_ptr(const BufferObject& self, nb::handle, nb::handle, int, nb::hand
   return address_of(make_tensor(start, {ir::product(self.buffer->shape)}, type_of(self.buffer)), steps);
 }
 
-// Arithmetic on a whole tile gets the message that says what to do instead.
-void refuse_arithmetic(nb::handle type) {
-  const nb::object refusal =
-      nb::cpp_function([](nb::handle self, const nb::args&) { refuse_as_number(self); }, nb::is_method());
+// A short slice computes as a vector. Any other tile gets the message that says what to do instead.
+void add_arithmetic(nb::handle type) {
+  const auto add = [&](const char* method) {
+    type.attr(method) = nb::cpp_function(
+        [method](nb::handle self, const nb::args& others) { return to_python(value_of(self)).attr(method)(*others); },
+        nb::is_method());
+  };
   for (const Operator& op : operators) {
-    if (op.reflected) type.attr(op.method) = type.attr(op.reflected) = refusal;
+    if (op.reflected) add(op.method), add(op.reflected);
   }
-  for (const Operator& op : unary_operators) type.attr(op.method) = refusal;
+  for (const Operator& op : unary_operators) add(op.method);
   type.attr("__iter__") = nb::none();
 }
 
 void bind_tiles(nb::module_& module) {
-  refuse_arithmetic(
+  add_arithmetic(
       nb::class_<BufferObject>(module, "Buffer", "A tensor, or a tile in shared memory or registers.")
           .def(
               "__getitem__", [](const BufferObject& self, nb::handle key) { return subscript(self.buffer, key); },
@@ -193,12 +195,12 @@ void bind_tiles(nb::module_& module) {
           .def_prop_ro("shape", [](const BufferObject& self) { return nb::tuple(to_python(self.buffer->shape)); })
           .def_prop_ro("strides", [](const BufferObject& self) { return nb::tuple(to_python(self.buffer->strides)); })
           .def_prop_ro("data", [](const BufferObject& self) { return address_of(self.buffer); }));
-  refuse_arithmetic(nb::class_<Slice>(module, "Region", "A box within a buffer, such as `A[i, 0:64]`.")
-                        .def("__bool__", [](nb::handle self) { refuse_as_number(self); })
-                        .def("__repr__", [](const Slice& self) { return concat(self); })
-                        .def_prop_ro("buffer", [](const Slice& self) { return to_python(self.buffer()); })
-                        .def_prop_ro("dtype", [](const Slice& self) { return to_python(type_of(self.buffer())); })
-                        .def_prop_ro("shape", [](const Slice& self) { return nb::tuple(to_python(self.extents)); }));
+  add_arithmetic(nb::class_<Slice>(module, "Region", "A box within a buffer, such as `A[i, 0:64]`.")
+                     .def("__bool__", [](nb::handle self) { refuse_as_number(self); })
+                     .def("__repr__", [](const Slice& self) { return concat(self); })
+                     .def_prop_ro("buffer", [](const Slice& self) { return to_python(self.buffer()); })
+                     .def_prop_ro("dtype", [](const Slice& self) { return to_python(type_of(self.buffer())); })
+                     .def_prop_ro("shape", [](const Slice& self) { return nb::tuple(to_python(self.extents)); }));
 }
 
 }  // namespace

@@ -49,7 +49,7 @@ std::optional<Value> as_value(nb::handle object) {
 }
 
 Value read(nb::handle object, As<Value>) {
-  const auto value = as_value(object);
+  const auto value = nb::isinstance<Slice>(object) ? load_packed(nb::cast<Slice&>(object)) : as_value(object);
   if (!value) refuse_as_number(object);
   return *value;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/agreement.h"
 #include "analysis/roles.h"
 #include "analysis/split_variables.h"
 #include "analysis/uniformity.h"
@@ -63,6 +64,7 @@ class ScopeFinder {
       if (const auto* let = statement->as<Let>(); let && !let->value->reads && uniformity_.varies(let->value)) {
         if (Expr value = substitute(let->value, definitions_); value->size < 1000) definitions_[let->var] = value;
       }
+      if (const auto* shuffle = statement->as<WarpOp>()) note_broadcast(*shuffle);
       if (statement->is<If>() && uniformity_.diverges(statement) && needs_scope(*statement->as<If>())) {
         if (const std::optional<Block> scopes = split(*statement->as<If>(), scope, statement->where)) {
           append(result, *scopes);
@@ -77,6 +79,15 @@ class ScopeFinder {
   }
 
  private:
+  // Programs find their warp's number as `shuffle(tx / 32, 0)`.
+  void note_broadcast(const WarpOp& shuffle) {
+    if (shuffle.kind != WarpOp::Kind::Shuffle || shuffle.mask.defined() || shuffle.value->reads) return;
+    const Expr source = kernel_.thread / shuffle.width * shuffle.width + shuffle.lane % shuffle.width;
+    const Expr value = substitute(substitute(shuffle.value, definitions_), {{kernel_.thread, source}});
+    if (as_integer(shuffle.lane) && evaluate(value, {{kernel_.thread, {DType::Int32, 0}}}))
+      definitions_[shuffle.result] = value;
+  }
+
   // A scope for each run of threads that agree, or nothing if the condition is not a function of the thread index.
   std::optional<Block> split(const If& branch, Run scope, const Location& where) {
     Exprs parts;
@@ -181,6 +192,7 @@ Kernel with_variables_split(Kernel kernel) {
 Block find_thread_scopes(const Kernel& kernel) {
   const Kernel split = with_variables_split(kernel);
   Block body = split_locals_by_role(ScopeFinder(split).run(split.body, {0, kernel.thread_count()}));
+  body = agree_on_steering(body, kernel.thread);
   refuse_divergent_tiles(body, Uniformity(body, kernel.thread), nullptr);
   return body;
 }

@@ -37,7 +37,7 @@ Value fold_lanes(Value value, int stride, int count, Fold fold) {
 Value fold_threads(Value value, int stride, int count, Fold fold) {
   const ir::Kernel& kernel = builder().kernel();
   const ir::Expr thread = kernel.thread;
-  const ir::Expr first = thread - thread / stride % count * stride;
+  const ir::Expr first = builder().simplify(thread - thread / stride % count * stride);
   if (is_power_of_two(stride) && stride < warp_size) {
     const int lanes = std::min(count & -count, warp_size / stride);
     value = fold_lanes(value, stride, lanes, fold);

@@ -4,6 +4,7 @@
 #include "language/control.h"
 #include "language/copy.h"
 #include "language/hopper.h"
+#include "support/numbers.h"
 
 namespace tilewright::language {
 namespace {
@@ -53,6 +54,13 @@ Vector load_vector(const Slice& slice) {
   Values lanes;
   for (int i = 0; i < count; ++i) lanes.push_back(ir::load(advanced(slice.corner, i)));
   return make_vector(lanes, type);
+}
+
+std::optional<Value> load_packed(const Slice& slice) {
+  const int64_t count = ir::as_integer(ir::product(slice.extents)).value_or(0);
+  const bool is_run = count > 1 && is_power_of_two(count) && ir::is_constant(slice.extents.back(), count);
+  if (!is_run || count * bits(slice.buffer()->type) > max_packed_bits) return {};
+  return std::get<Value>(load_vector(slice));
 }
 
 Vector load_words(const Slice& start, int width, const Value& valid) {

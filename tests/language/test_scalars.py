@@ -130,13 +130,13 @@ def test_vectors_move_bits_unchanged(target):
             T.stg128(Y[t, 0], T.ldg128(X[t, 8], pred=t != 1), pred=t != 2)
             Y[t, 8:12] = T.reinterpret(T.ldg64(X[t, 0:4]), T.float16x4)
             T.stg32(Y[t, 12], T.add2(X[t, 0:2], X[t, 2:4]))
-            Y[t, 14:16] = 7
+            Y[t, 14:16] = T.cast(X[t, T.Ramp(2, 1, 2)] * T.Broadcast(2, 2) - X[t, 0:2], "float16x2")
             Y[t, 16:24] = T.reinterpret(T.ldg128(X[t, 0]), T.float16x8)
 
     x, y = np.arange(64, dtype=np.float16).reshape(4, 16), np.full((4, 24), -1, np.float16)
     move(x, y)
     first = np.stack([x[0, 8:], np.zeros(8), np.full(8, -1), x[3, 8:]])
-    assert_array_equal(y, np.hstack([first, x[:, :4], x[:, :2] + x[:, 2:4], np.full((4, 2), 7), x[:, :8]]))
+    assert_array_equal(y, np.hstack([first, x[:, :4], x[:, :2] + x[:, 2:4], 2 * x[:, 2:4] - x[:, :2], x[:, :8]]))
 
 
 def test_random_bits_are_philox(target):

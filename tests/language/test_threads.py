@@ -244,3 +244,56 @@ def test_an_unread_result_of_a_call_is_not_asked_for():
     lines = {name: line for line in str(program).splitlines() for name in ("decode", "measure") if name in line}
     assert "=" not in lines["decode"]
     assert "=" in lines["measure"]
+
+
+@pytest.mark.parametrize(
+    ("threads", "condition"),
+    [
+        (32, lambda x, t: T.any_sync(x > 30) != 0),
+        (32, lambda x, t: T.warp_reduce_sum(x) > 400),
+        (128, lambda x, t: T.syncthreads_or(x > 100) != 0),
+        (128, lambda x, t: T.shfl_sync(t // 32, 0) < 2),
+    ],
+    ids=["vote", "sum", "block's vote", "warp's number"],
+)
+def test_a_value_that_the_program_made_common_may_steer_tile_operations(target, threads, condition):
+    x = np.arange(256, dtype=np.float32)
+    np.testing.assert_array_equal(reversed_if(x, threads, condition, target), x[::-1])
+
+
+def reversed_if(x, threads, condition, target):
+    @T.prim_func
+    def program(X: T.Tensor(256, "float32"), Y: T.Tensor(256, "float32")):
+        with T.Kernel(1, threads=threads):
+            S, t = T.alloc_shared(256, "float32"), T.get_thread_binding()
+            if condition(X[t], t):
+                T.copy(X, S)
+                for i in T.Parallel(256):
+                    Y[i] = S[255 - i]
+
+    return tw.compile(program, out_idx=1, target=target)(x)
+
+
+@pytest.mark.parametrize("target", ["cpu", "sim"])
+def test_threads_that_do_not_agree_after_all_are_stopped(target):
+    with pytest.raises(tw.KernelFault, match="disagree"):
+        reversed_if(np.arange(256, dtype=np.float32), 128, lambda x, t: T.shfl_sync(x, 5) > 40, target)
+
+
+def test_a_warp_claims_tiles_until_none_is_left(target):
+    @tw.jit(target=target)
+    def program(X: T.Tensor((7, 64), "float32"), Next: T.Tensor(1, "int32")):
+        Y = T.empty((7, 64), "float32")
+        with T.Kernel(2, threads=32) as block:
+            S, row = T.alloc_shared(64, "float32"), T.alloc_var("int32", block)
+            while row < 7:
+                T.copy(X[row, :], S)
+                for i in T.Parallel(64):
+                    Y[row, i] = S[63 - i]
+                if T.get_lane_idx() == 0:
+                    row = T.atomic_add(Next[0], 1, return_prev=True)
+                row = T.shfl_sync(row, 0)
+        return Y
+
+    x = np.arange(7 * 64, dtype=np.float32).reshape(7, 64)
+    np.testing.assert_array_equal(program(x, np.int32([2])), x[:, ::-1])

@@ -38,7 +38,9 @@ class PrimFunc:
 
     def __getattr__(self, name: str) -> NoReturn:
         if name in ("attrs", "body", "buffer_map", "specialize", "with_attr", "with_attrs", "with_body"):
-            raise AttributeError(f"PrimFunc.{name} is not supported: a program is not TVM's IR, and cannot be rewritten")
+            raise AttributeError(
+                f"PrimFunc.{name} is not supported: a program is not TVM's IR, and cannot be rewritten"
+            )
         raise AttributeError(f"a PrimFunc has no attribute {name!r}")
 
     def script(self) -> str:
