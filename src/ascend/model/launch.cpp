@@ -1,6 +1,7 @@
 #include "ascend/model/launch.h"
 
 #include <set>
+#include <utility>
 
 #include "support/text.h"
 

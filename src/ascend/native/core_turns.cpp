@@ -1,5 +1,7 @@
 #include "ascend/native/core_turns.h"
 
+#include <utility>
+
 #include "ascend/native/resumable.h"
 #include "ascend/native/vector_core.h"
 #include "ascend/passes.h"

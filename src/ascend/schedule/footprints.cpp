@@ -1,6 +1,7 @@
 #include "ascend/schedule/footprints.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "analysis/simplify.h"
 #include "ir/traverse.h"

@@ -1,6 +1,11 @@
 #include "ascend/schedule/hazards.h"
 
 #include <algorithm>
+#include <array>
+#include <compare>
+#include <map>
+#include <set>
+#include <utility>
 
 #include "ascend/schedule/overlap.h"
 

@@ -1,5 +1,7 @@
 // Tries the schedule without each wait in turn, from the highest number down.
 #include <algorithm>
+#include <map>
+#include <utility>
 
 #include "ascend/schedule/hazards.h"
 

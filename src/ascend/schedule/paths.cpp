@@ -1,6 +1,8 @@
 #include "ascend/schedule/paths.h"
 
+#include <array>
 #include <map>
+#include <set>
 #include <utility>
 
 namespace tilewright::ascend {

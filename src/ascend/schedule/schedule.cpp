@@ -1,6 +1,9 @@
 // First adds waits that are sure to be enough, with no thought for what each access covers. Then takes away each that
 // can be proved needless.
 #include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
 
 #include "ascend/passes.h"
 #include "ascend/schedule/hazards.h"

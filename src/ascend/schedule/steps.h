@@ -1,6 +1,7 @@
 // A block's scalar program as a tree that says which pipe touches which memory, and to which waits can be added.
 #pragma once
 
+#include <array>
 #include <set>
 
 #include "ascend/kernel.h"

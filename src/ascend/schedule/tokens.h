@@ -13,6 +13,8 @@
 #pragma once
 
 #include <deque>
+#include <map>
+#include <set>
 
 #include "ascend/schedule/flags.h"
 
