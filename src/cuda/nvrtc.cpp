@@ -158,6 +158,9 @@ runtime::Artifact compile(const std::string& source, gpu::Chip chip, const ir::O
     const TemporaryFolder stand_ins;
     write_stand_in_headers(stand_ins.path());
     words.push_back("-I" + stand_ins.path());
+    // A header that a flag names comes before the source, and so before the declarations that it takes for granted.
+    if (const auto first = std::find_if(words.begin(), words.end(), includes_a_header); first != words.end())
+      words.insert(first, "-include=tl_templates/cuda/common.h");
     words.push_back("-I" + folder_of(info.path) + "../include");
     words.push_back("-I" + environment("CUDA_HOME").value_or("/usr/local/cuda") + "/include");
     return build();

@@ -1,6 +1,7 @@
 #include "language/cuda_library.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "analysis/stand_ins.h"
 #include "language/builder.h"

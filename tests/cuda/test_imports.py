@@ -63,7 +63,7 @@ def test_names_that_cuda_has_taken_still_compile():
 def test_a_header_may_include_those_of_tilelang_for_their_types(tmp_path):
     (tmp_path / "halves.h").write_text(
         "#include <cstdint>\n#include <tl_templates/cuda/common.h>\n"
-        "TL_DEVICE void widen(const fp8_e4_t* from, half_t* to) { *to = half_t(*from); }\n"
+        "TL_DEVICE void widen(const fp8_e4_t* from, half_t* to) { half_t h(*from); __builtin_memcpy(to, &h, 2); }\n"
         "TL_DEVICE std::uint32_t where(void* p) { return smem_ptr_to_uint(p); }\n"
     )
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_set>
+#include <utility>
 
 #include "codegen/names.h"
 #include "support/files.h"
@@ -40,6 +41,7 @@ constexpr Declaration usual_declarations[] = {
     {"ushort", "using ushort = unsigned short;"},
     {"uint", "using uint = unsigned;"},
     {"TL_DEVICE", "#define TL_DEVICE __forceinline__ __device__"},
+    {"__builtin_memcpy", "#define __builtin_memcpy memcpy"},
     {"smem_ptr_to_uint", "#define smem_ptr_to_uint(pointer) static_cast<unsigned>(__cvta_generic_to_shared(pointer))"},
 };
 
