@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NoReturn
 
 from tilewright.language.layouts import Fragment, Layout
+from tilewright.language.unsupported import unknown
 
 __all__ = [
     "Fragment", "Layout", "make_full_bank_swizzled_layout", "make_fully_replicated_layout_fragment",
@@ -21,6 +22,11 @@ def make_linear_layout(buffer: Any, *hints: Any, **named_hints: Any) -> Layout:
 
 make_swizzled_layout = make_volta_swizzled_layout = make_wgmma_swizzled_layout = make_linear_layout
 make_full_bank_swizzled_layout = make_half_bank_swizzled_layout = make_quarter_bank_swizzled_layout = make_linear_layout
+
+
+def make_cutlass_metadata_layout(*args: Any, **kwargs: Any) -> NoReturn:
+    """Refused, as `T.gemm_sp` is. Programs import it beside the others."""
+    raise unknown("gemm_sp", ())
 
 
 def make_fully_replicated_layout_fragment(buffer: Any, threads: int) -> Fragment:

@@ -35,6 +35,10 @@ def test_what_is_out_can_be_imported_but_says_so_when_used():
         isinstance(1, tirx.For)
     with pytest.raises(NotImplementedError, match=r"tilelang\.lower is not supported"):
         tilewright.lower(None)
+    with pytest.raises(NotImplementedError, match="no 2:4 sparse products"):
+        tilewright.cuda.intrinsics.sparse_layout.get_e_factor()
+    with pytest.raises(tilewright.CompileError, match="no 2:4 sparse products"):
+        tilewright.layout.make_cutlass_metadata_layout(None)
 
 
 def test_queries_follow_the_simulated_chip(monkeypatch):

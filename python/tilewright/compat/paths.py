@@ -79,6 +79,7 @@ PATHS: dict[str, str | list[str]] = {
     "utils.tensor": _TENSOR_TOOLS,
 }
 
+_NO_SPARSE = "there are no 2:4 sparse products (T.gemm_sp); expand the operand and use T.gemm"
 _NO_TVM = "tilewright is not built on TVM; to see a program at each stage, set TILEWRIGHT_DUMP_IR=1"
 
 # Any other name under these paths can be imported, since programs import much that they do not use. Using it raises.
@@ -86,6 +87,7 @@ REFUSED = {
     "carver": "list the configurations to try, and give them to @autotune",
     "contrib": "kernels are compiled by NVRTC, so there is no toolchain to ask",
     "cuda": "use T.gemm, which chooses the tensor-core instructions and their layouts",
+    "cuda.intrinsics.sparse_layout": _NO_SPARSE,
     "engine": _NO_TVM,
     "intrinsics": "use T.gemm, which chooses the tensor-core instructions and their layouts",
     "jit.adapter": "a JITKernel launches itself; call it",
@@ -95,7 +97,7 @@ REFUSED = {
     "rocm": "the targets are cuda, cpu, sim and ascend",
     "tools": "kernel.explain() shows the layouts and instructions that were chosen",
     "tvm": _NO_TVM,
-    "utils.sparse": "there are no 2:4 sparse products; expand the operand and use T.gemm",
+    "utils.sparse": _NO_SPARSE,
 }
 
 
@@ -137,7 +139,7 @@ class _Path(ModuleType):
 
 
 def _refusal(path: str) -> str | None:
-    return next((reason for refused, reason in REFUSED.items() if f"{path}.".startswith(f"{refused}.")), None)
+    return REFUSED.get(path) or (_refusal(path.rpartition(".")[0]) if "." in path else None)
 
 
 def _is_probe(path: str) -> bool:
