@@ -6,6 +6,7 @@
 #include "cuda/module.h"
 #include "cuda/nvrtc.h"
 #include "cuda/printer.h"
+#include "cuda/ptxas.h"
 #include "ir/traverse.h"
 #include "support/text.h"
 
@@ -21,6 +22,15 @@ bool holds_foreign_code(const gpu::Program& program) {
     ir::walk_exprs(kernel.body, [&](const ir::Expr& expr) { found |= expr.is(ir::Op::Foreign); });
   }
   return found;
+}
+
+int spilled_bytes(const gpu::Program& program, const Binary& binary) {
+  int total = 0;
+  for (const gpu::Kernel& kernel : program.kernels) {
+    const Resources resources = read_resources(binary.artifact.log, kernel.name);
+    total += resources.spill_store_bytes + resources.spill_load_bytes;
+  }
+  return total;
 }
 
 class Executable final : public runtime::Executable {
@@ -56,6 +66,13 @@ Binary compile(const gpu::Program& program, gpu::Chip chip) {
   Binary binary{.source = print(program)};
   try {
     binary.artifact = compile(binary.source, chip, function.options);
+    // Descriptors that are computed ahead of a loop save an addition each, but can crowd out the accumulators.
+    if (const int spilled = spilled_bytes(program, binary); spilled > 0) {
+      Binary other{.source = print(program, Descriptors::MadeAtUse)};
+      if (other.source == binary.source) return binary;
+      other.artifact = compile(other.source, chip, function.options);
+      if (spilled_bytes(program, other) < spilled) return other;
+    }
   } catch (const CompileError& error) {
     if (holds_foreign_code(program)) fail(function.where, error.what());
     internal_error(concat("while compiling ", function.name, ", ", error.what()));

@@ -22,8 +22,9 @@ const codegen::Prelude& prelude() {
 
 }  // namespace
 
-std::string print(const gpu::Program& program) {
+std::string print(const gpu::Program& program, Descriptors descriptors) {
   SourceFile module(program);
+  module.descriptors = descriptors;
   std::vector<std::string> kernels;
   for (const gpu::Kernel& kernel : program.kernels) kernels.push_back(KernelPrinter(module, kernel).print());
   const std::string code = concat(module.wrappers.text(), module.imports.text(), join(kernels, "\n"));

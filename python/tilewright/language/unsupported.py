@@ -33,6 +33,7 @@ _REASONS = {
         "the compiler chooses such instructions itself" + _USE_TILES
     ),
     "create_barriers create_list_of_mbarrier get_mbarrier": "it is an older form\nhelp: use T.alloc_barrier",
+    "*x32 *x64": "a vector has at most 16 lanes\nhelp: use a T.vectorized loop",
     "PartialFragment": "the compiler lays reducers out itself\nhelp: use T.alloc_reducer",
     "inline meta_class": "only functions are traced\nhelp: use @T.macro",
     "is_float4* get_tvm_dtype AnyDType void": "dtypes are plain strings\nhelp: use T.dtype, and compare names",

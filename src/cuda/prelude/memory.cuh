@@ -95,6 +95,17 @@ tw_inline unsigned long long tw_matrix(const void* tile, unsigned chunks) {
   return swizzle << 62 | StrideBytes / 16ull << 32 | (start + (LeadingBytes / 16 << 16) + chunks);
 }
 
+// The same, made where it stands. The compiler cannot move it out of a loop, and hold it in registers meanwhile.
+template <int LeadingBytes, int StrideBytes, int SwizzleBytes>
+tw_inline unsigned long long tw_matrix_here(const void* tile, unsigned chunks) {
+  const unsigned long long first = tw_matrix<LeadingBytes, StrideBytes, SwizzleBytes>(tile, 0);
+  unsigned long long operand;
+  asm volatile("{.reg .b32 low; add.u32 low, %1, %2; mov.b64 %0, {low, %3};}"
+               : "=l"(operand)
+               : "r"(unsigned(first)), "r"(chunks), "r"(unsigned(first >> 32)));
+  return operand;
+}
+
 template <class T>
 tw_inline T tw_atomic_load(const T* source) {
   return tw_bitcast<T>(*(const volatile typename tw_unsigned<sizeof(T)>::type*)source);

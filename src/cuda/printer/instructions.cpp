@@ -73,9 +73,9 @@ void KernelPrinter::print(const ir::Wgmma& wgmma) {
 Code KernelPrinter::matrix(const ir::MatrixOperand& operand) {
   const ir::Element& start = operand.start;
   if (start.buffer->memory() == ir::Memory::Local) return words(start);
-  return codegen::call(
-      concat("tw_matrix<", operand.leading_bytes, ", ", operand.stride_bytes, ", ", operand.swizzle_bytes, '>'),
-      {{names.of(start.storage().get())}, position(start, 16)});
+  return codegen::call(concat(module_.descriptors == Descriptors::MadeAtUse ? "tw_matrix_here<" : "tw_matrix<",
+                              operand.leading_bytes, ", ", operand.stride_bytes, ", ", operand.swizzle_bytes, '>'),
+                       {{names.of(start.storage().get())}, position(start, 16)});
 }
 
 void KernelPrinter::print(const ir::BulkCopy& copy) {

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "codegen/printer.h"
+#include "cuda/printer.h"
 #include "cuda/printer/imports.h"
 #include "cuda/printer/wrappers.h"
 #include "gpu/kernel.h"
@@ -18,6 +19,7 @@ struct SourceFile {
   Imports imports;
   Wrappers wrappers;
   std::unordered_map<const ir::StmtNode*, int> assertion_numbers;
+  Descriptors descriptors = Descriptors::Free;
 };
 
 class KernelPrinter final : codegen::Printer {
