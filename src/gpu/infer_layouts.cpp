@@ -215,6 +215,14 @@ class Inference {
       std::erase(shape, 1);
       if (shape == site.shape() && axis < shape.size()) return static_cast<int>(axis);
     }
+    // An iteration that walks along an axis of a whole tile needs all of that axis in its thread, too.
+    const std::vector<Var>& vars = site.loop().vars;
+    for (const Access& access : site.fragments) {
+      const auto unused = [&](const Var& var) { return !uses(offset_of(access.element), var); };
+      const auto found = std::find_if(vars.begin(), vars.end(), unused);
+      if (found != vars.end() && known(access.element.buffer->shape) == site.shape())
+        return static_cast<int>(found - vars.begin());
+    }
     return site.inner_axis;
   }
 

@@ -135,3 +135,22 @@ def test_an_iteration_that_several_threads_run_adds_to_their_variables_once(targ
     result = np.zeros(2, "int32")
     tilewright.compile(program, target=target)(np.array([1, 2, 3, 4], "int32"), result)
     assert result.tolist() == [10, 3]
+
+
+def test_an_axis_that_each_iteration_walks_along_stays_in_one_thread():
+    @tilewright.jit(target="sim")
+    def mix(X: T.Tensor((4, 1024), "float32"), W: T.Tensor((4, 4), "float32")):
+        Y = T.empty((4, 1024), "float32")
+        with T.Kernel(1, threads=128):
+            rows, mixed = T.alloc_fragment((4, 1024), "float32"), T.alloc_fragment((4, 1024), "float32")
+            T.copy(X, rows)
+            for i, j in T.Parallel(4, 1024):
+                mixed[i, j] = 0
+                for k in range(4):
+                    mixed[i, j] += W[i, k] * rows[k, j]
+            T.copy(mixed, Y)
+        return Y
+
+    x, w = np.arange(4096, dtype=np.float32).reshape(4, 1024), np.arange(16, dtype=np.float32).reshape(4, 4)
+    assert_array_equal(mix(x, w), w @ x)
+    assert not [remark for remark in mix.compile().explain().remarks if remark.kind == "fallback"]
