@@ -1,5 +1,7 @@
 #include "analysis/private_fragments.h"
 
+#include <algorithm>
+
 #include "analysis/uniformity.h"
 #include "ir/traverse.h"
 
@@ -9,33 +11,83 @@ using namespace ir;
 
 namespace {
 
-struct FragmentUses {
+// The storage that a parallel loop only serves to set, as a fill or a copy does.
+Storage set_by(const Stmt& statement) {
+  const auto* loop = statement->as<Parallel>();
+  const auto* store = loop && loop->body.size() == 1 ? loop->body[0]->as<Store>() : nullptr;
+  return store ? store->target.storage() : Storage();
+}
+
+class FragmentSurvey {
+ public:
+  explicit FragmentSurvey(const Kernel& kernel) : uniformity_(kernel.body, kernel.thread) {
+    visit(kernel.body, Takers::All);
+  }
+
   StorageSet contested;  // threads store different values to one element
-  StorageSet tiles;      // used as one tile
+  StorageSet tiles;      // used in a way that needs one tile for all of them
+
+ private:
+  enum class Takers : uint8_t { All, Some, Chosen };
+
+  void visit(const Block& block, Takers takers) {
+    for (const Stmt& statement : block) {
+      if (statement->is<Parallel>()) {
+        visit_parallel(statement);
+        continue;
+      }
+      for_each_access(statement, [&](const Access& access) { note(statement, access, takers); });
+      for_each_block(statement, [&](const Block& inner) { visit(inner, std::max(takers, takers_within(statement))); });
+    }
+  }
+
+  // What one chosen thread stores, as under `tx == 0`, is for all to see.
+  Takers takers_within(const Stmt& statement) const {
+    if (!uniformity_.diverges(statement)) return Takers::All;
+    const auto chooses = [&](const Expr& part) { return part.is(Op::Eq) && uniformity_.varies(part); };
+    const auto* branch = statement->as<If>();
+    return branch && contains(branch->condition, chooses) ? Takers::Chosen : Takers::Some;
+  }
+
+  void note(const Stmt& statement, const Access& access, Takers takers) {
+    const Storage& storage = access.element.storage();
+    if (storage->memory != Memory::Fragment) return;
+    if (is_tile_operation(statement) || statement->is<Accumulate>() || uniformity_.varies(offset_of(access.element)))
+      tiles.insert(storage);
+    const auto* store = statement->as<Store>();
+    if (!store || !access.writes()) return;
+    const bool accumulates = effects_of({statement}).reads.contains(storage);
+    if (takers == Takers::All ? uniformity_.varies(store->value) : takers == Takers::Some && accumulates)
+      contested.insert(storage);
+  }
+
+  // Each iteration may read its thread's copy of a small fragment, and each thread can set all of its own.
+  void visit_parallel(const Stmt& loop) {
+    constexpr int64_t small = 64;
+    walk({loop}, [&](const Stmt& statement) {
+      for_each_access(statement, [&](const Access& access) {
+        const Storage& storage = access.element.storage();
+        if (storage->memory != Memory::Fragment) return;
+        if (access.writes() ? set_by(loop) != storage : known(product(storage->shape)) > small) tiles.insert(storage);
+      });
+    });
+  }
+
+  Uniformity uniformity_;
 };
 
-void survey_fragments(const Block& block, const Uniformity& uniformity, bool in_tile, bool divergent,
-                      FragmentUses& found) {
-  for (const Stmt& statement : block) {
-    const bool as_tile = in_tile || is_tile_operation(statement);
-    for_each_access(statement, [&](const Access& access) {
-      const Storage& storage = access.element.storage();
-      if (storage->memory != Memory::Fragment) return;
-      if (as_tile || statement->is<Accumulate>() || uniformity.varies(offset_of(access.element)))
-        found.tiles.insert(storage);
-      const auto* store = statement->as<Store>();
-      if (store && access.writes() && !divergent && uniformity.varies(store->value)) found.contested.insert(storage);
-    });
-    const bool inside = divergent || uniformity.diverges(statement);
-    for_each_block(statement, [&](const Block& inner) { survey_fragments(inner, uniformity, as_tile, inside, found); });
-  }
+Block in_every_thread(const Stmt& statement) {
+  const Parallel& loop = *statement->as<Parallel>();
+  Block nest = loop.body;
+  for (size_t axis = loop.vars.size(); axis-- > 0;)
+    nest = {stmt(For{loop.vars[axis], 0, loop.extents[axis], nest, LoopKind::Unrolled}, statement->where)};
+  return nest;
 }
 
 }  // namespace
 
 Block privatize_fragments(const Kernel& kernel) {
-  FragmentUses found;
-  survey_fragments(kernel.body, Uniformity(kernel.body, kernel.thread), false, false, found);
+  const FragmentSurvey found(kernel);
   std::unordered_map<Storage, Storage> locals;
   for (const Storage& fragment : found.contested) {
     if (found.tiles.contains(fragment)) continue;
@@ -49,8 +101,11 @@ Block privatize_fragments(const Kernel& kernel) {
     if (!locals.contains(view->storage)) return view;
     return views.emplace(view, make_view(view->name, locals.at(view->storage), view->type, view->shape)).first->second;
   };
-  const Block body = rewrite_elements(
-      kernel.body, [&](const Element& element) { return Element{moved(element.buffer), element.indices}; });
+  Block body = rewrite(kernel.body, [&](const Stmt& statement) {
+    return locals.contains(set_by(statement)) ? in_every_thread(statement) : Block{statement};
+  });
+  body =
+      rewrite_elements(body, [&](const Element& element) { return Element{moved(element.buffer), element.indices}; });
   Kernel result = kernel;
   result.body = rewrite(body, [&](const Stmt& statement) {
     const auto* allocation = statement->as<Allocate>();

@@ -297,3 +297,31 @@ def test_a_warp_claims_tiles_until_none_is_left(target):
 
     x = np.arange(7 * 64, dtype=np.float32).reshape(7, 64)
     np.testing.assert_array_equal(program(x, np.int32([2])), x[:, ::-1])
+
+
+def test_a_fragment_in_which_each_thread_keeps_its_own_sum(target):
+    @tw.jit(target=target)
+    def program(X: T.Tensor(100, "float32"), Start: T.Tensor(2, "float32")):
+        Y = T.empty((4, 32), "float32")
+        with T.Kernel(1, threads=32):
+            t = T.get_thread_binding()
+            even, ragged, chosen = (T.alloc_fragment(count, "float32") for count in (1, 2, 1))
+            T.clear(even)
+            T.copy(Start, ragged)
+            T.fill(chosen, 1)
+            for i in range(3):
+                even[0] += X[3 * t + i]
+            for i in range(t, 100, 32):
+                ragged[1] += X[i]
+            if t == 7:
+                chosen[0] += X[t]
+            Y[0, t], Y[1, t], Y[2, t] = even[0], ragged[1], chosen[0]
+            even[0] = T.warp_reduce_sum(even[0])
+            for i in T.Parallel(32):
+                Y[3, i] = even[0] + ragged[0]
+        return Y
+
+    x = np.arange(100, dtype=np.float32)
+    strided = np.pad(x, (0, 28)).reshape(4, 32).sum(0)
+    expected = [x[:96].reshape(32, 3).sum(1), strided + 9, np.full(32, 8), np.full(32, x[:96].sum() + 5)]
+    assert_array_equal(program(x, np.float32([5, 9])), expected)
