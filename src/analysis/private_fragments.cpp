@@ -11,8 +11,11 @@ using namespace ir;
 
 namespace {
 
-// The storage that a parallel loop only serves to set, as a fill or a copy does.
+// The storage that a tile operation only serves to set, as a fill, a copy or a reduction to one number does.
 Storage set_by(const Stmt& statement) {
+  if (const auto* reduce = statement->as<Reduce>())
+    return reduce->clear && is_constant(product(reduce->target.storage()->shape), 1) ? reduce->target.storage()
+                                                                                     : Storage();
   const auto* loop = statement->as<Parallel>();
   const auto* store = loop && loop->body.size() == 1 ? loop->body[0]->as<Store>() : nullptr;
   return store ? store->target.storage() : Storage();
@@ -44,20 +47,22 @@ class FragmentSurvey {
   // What one chosen thread stores, as under `tx == 0`, is for all to see.
   Takers takers_within(const Stmt& statement) const {
     if (!uniformity_.diverges(statement)) return Takers::All;
-    const auto chooses = [&](const Expr& part) { return part.is(Op::Eq) && uniformity_.varies(part); };
+    const auto chooses = [&](const Expr& part) {
+      return (part.is(Op::Eq) || (part.is(Op::Lt) && is_constant(part[1], 1))) && uniformity_.varies(part);
+    };
     const auto* branch = statement->as<If>();
     return branch && contains(branch->condition, chooses) ? Takers::Chosen : Takers::Some;
   }
 
   void note(const Stmt& statement, const Access& access, Takers takers) {
     const Storage& storage = access.element.storage();
-    if (storage->memory != Memory::Fragment) return;
+    if (storage->memory != Memory::Fragment || (access.writes() && storage == set_by(statement))) return;
     if (is_tile_operation(statement) || statement->is<Accumulate>() || uniformity_.varies(offset_of(access.element)))
       tiles.insert(storage);
     const auto* store = statement->as<Store>();
     if (!store || !access.writes()) return;
     const bool accumulates = effects_of({statement}).reads.contains(storage);
-    if (takers == Takers::All ? uniformity_.varies(store->value) : takers == Takers::Some && accumulates)
+    if (takers != Takers::Chosen && (uniformity_.varies(store->value) || (takers == Takers::Some && accumulates)))
       contested.insert(storage);
   }
 
@@ -77,6 +82,14 @@ class FragmentSurvey {
 };
 
 Block in_every_thread(const Stmt& statement) {
+  if (const auto* reduce = statement->as<Reduce>()) {
+    const Element own = reduce->target.corner;
+    Reduce common = *reduce;
+    Buffer& result = common.target.corner.buffer;
+    result = make_buffer(result->name, Memory::Fragment, result->type, result->shape, statement->where);
+    return {stmt(Allocate{result}, statement->where), stmt(common, statement->where),
+            stmt(Store{own, load(common.target.corner)}, statement->where)};
+  }
   const Parallel& loop = *statement->as<Parallel>();
   Block nest = loop.body;
   for (size_t axis = loop.vars.size(); axis-- > 0;)

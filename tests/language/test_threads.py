@@ -325,3 +325,23 @@ def test_a_fragment_in_which_each_thread_keeps_its_own_sum(target):
     strided = np.pad(x, (0, 28)).reshape(4, 32).sum(0)
     expected = [x[:96].reshape(32, 3).sum(1), strided + 9, np.full(32, 8), np.full(32, x[:96].sum() + 5)]
     assert_array_equal(program(x, np.float32([5, 9])), expected)
+
+
+def test_such_a_fragment_may_start_from_a_reduction_or_be_set_under_a_guard(target):
+    @tw.jit(target=target)
+    def program(X: T.Tensor(64, "float32")):
+        Y = T.empty((2, 32), "float32")
+        with T.Kernel(1, threads=32):
+            t = T.get_thread_binding()
+            tile, total, best = (T.alloc_fragment(count, "float32") for count in (64, 1, 1))
+            T.copy(X, tile)
+            T.reduce_sum(tile, total)
+            total[0] += X[t]
+            best[0] = 40
+            if X[2 * t] > best[0]:
+                best[0] = X[2 * t]
+            Y[0, t], Y[1, t] = total[0], best[0]
+        return Y
+
+    x = np.arange(64, dtype=np.float32)
+    assert_array_equal(program(x), [x.sum() + x[:32], np.maximum(x[::2], 40)])
