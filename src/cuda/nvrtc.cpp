@@ -60,20 +60,24 @@ std::vector<std::string> candidate_paths() {
   return paths;
 }
 
-NvrtcInfo inspect(const std::string& path) {
-  const SharedLibrary library(path);
-  auto* version = library.symbol<int(int*, int*)>("nvrtcVersion");
-  NvrtcInfo info{.path = library_of(reinterpret_cast<void*>(version))};
-  version(&info.major, &info.minor);
-  return info;
-}
+// This process asks NVRTC only for its version, but keeps it open, since it leaks when it is closed.
+struct Nvrtc {
+  explicit Nvrtc(const std::string& path) : library(path) {
+    auto* version = library.symbol<int(int*, int*)>("nvrtcVersion");
+    info.path = library_of(reinterpret_cast<void*>(version));
+    version(&info.major, &info.minor);
+  }
 
-NvrtcInfo find_nvrtc() {
+  SharedLibrary library;
+  NvrtcInfo info{};
+};
+
+Nvrtc find_nvrtc() {
   constexpr std::string_view missing = "cannot compile for `cuda`: NVRTC was not found";
   const std::optional<std::string> chosen = environment("TILEWRIGHT_NVRTC");
   for (const std::string& path : chosen ? std::vector{*chosen} : candidate_paths()) {
     try {
-      return inspect(path);
+      return Nvrtc(path);
     } catch (const TargetError& error) {
       if (chosen) throw TargetError(concat(missing, " where TILEWRIGHT_NVRTC says: ", error.what()));
     }
@@ -135,8 +139,8 @@ std::vector<std::string> translate_nvcc_flags(const std::vector<std::string>& fl
 }  // namespace
 
 const NvrtcInfo& nvrtc() {
-  static const auto* found = new NvrtcInfo(find_nvrtc());  // never freed: other threads may be compiling at exit
-  return *found;
+  static const auto* found = new Nvrtc(find_nvrtc());  // never freed: other threads may be compiling at exit
+  return found->info;
 }
 
 void set_package_folders(std::vector<std::string> folders) {
