@@ -143,7 +143,7 @@ TEST_P(CudaScalars, WarpOperationsAndReportsCompile) {
   k.add(Barrier{Barrier::Kind::Warp});
   k.add(Barrier{Barrier::Kind::Named, 1, 64});
   expect_clean_compile();
-  EXPECT_TRUE(has(k.source(), R"("100%%s \"\\\n%c\303\251%s\n", 0, )"));
+  EXPECT_TRUE(has(k.source(), R"("100%%s \"\\\n\303\251%s\n", )"));
 }
 
 }  // namespace
