@@ -75,11 +75,11 @@ std::optional<GridHistory::Race> GridHistory::record(uint64_t address, Nibbles n
   return {};
 }
 
-void GridHistory::release(uint64_t address, uint32_t block, Horizon& horizon) {
+void GridHistory::release(uint64_t address, uint32_t block, const Horizon& horizon) {
   const std::lock_guard lock(mutex_for(address));
   auto& released = stripe_of(address).released[address];
   keep_latest(released, horizon.acquired);
-  released[block] = horizon.epoch++;
+  released[block] = horizon.epoch;
 }
 
 void GridHistory::acquire(uint64_t address, Horizon& horizon) {

@@ -41,7 +41,7 @@ class GridHistory {
   std::optional<Race> record(uint64_t address, Nibbles nibbles, const BlockAccess& access, const Horizon& horizon,
                              Nibbles unchanged);
 
-  void release(uint64_t address, uint32_t block, Horizon& horizon);
+  void release(uint64_t address, uint32_t block, const Horizon& horizon);  // of all up to the end of its epoch
   void acquire(uint64_t address, Horizon& horizon);
 
  private:

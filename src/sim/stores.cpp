@@ -31,11 +31,18 @@ Value transposed(const Value& matrix) {
   return result;
 }
 
-void release_at(const Request& request) {
+// Other blocks run meanwhile, so they must find the release no later than the value.
+void begin_release(const Request& request) {
   Block& block = request.block;
-  request.warp().clocks.release(only(request.lane()), block.released[request.address]);
   if (request.site.memory == ir::Memory::Global)
     block.launch.history.release(request.address, block.number, block.horizon);
+}
+
+// Time moves on only now, so that the release covers its own access.
+void end_release(const Request& request) {
+  Block& block = request.block;
+  request.warp().clocks.release(only(request.lane()), block.released[request.address]);
+  if (request.site.memory == ir::Memory::Global) ++block.horizon.epoch;
 }
 
 void acquire_at(const Request& request) {
@@ -136,13 +143,14 @@ Outcome atomic(const Step& step) {
   result.vary();
   for (int lane : Each{step.lanes}) {
     const Request request = target.request(step, lane, size);
-    if (releases) release_at(request);
+    if (releases) begin_release(request);
     Datum old;
     switch (atomic.kind) {
       case ir::Atomic::Kind::Load: old = read(request, Use::AtomicRead); break;
       case ir::Atomic::Kind::Store: write(request, value.get(lane), Use::AtomicWrite); break;
       case ir::Atomic::Kind::Update: old = update(request, atomic.combiner, type, value.get(lane)); break;
     }
+    if (releases) end_release(request);
     if (acquires) acquire_at(request);
     result.set(lane, {extend(old.bits), extend(old.unknown), old.origin});
   }

@@ -115,3 +115,23 @@ def test_a_parallel_sum_is_refused_though_the_old_value_has_a_name():
 
     with pytest.raises(tilewright.CompileError, match=r"every iteration of j updates Y\[i\] at the same time"):
         T.prim_func(program)
+
+
+def last_to_arrive(blocks, threads, order):
+    @T.prim_func
+    def program(Count: T.Tensor((1,), "int32")):
+        with T.Kernel(blocks, threads=threads):
+            if T.get_thread_binding() % 32 == 0:
+                if T.atomic_add(Count[0], 1, memory_order=order, return_prev=True) == 3:
+                    Count[0] = -1
+
+    return tilewright.compile(program, target="sim")
+
+
+@pytest.mark.parametrize(("blocks", "threads"), [(4, 32), (1, 128)])
+def test_the_last_to_arrive_may_reset_the_counter_if_it_acquires(blocks, threads):
+    count = np.zeros(1, "int32")
+    last_to_arrive(blocks, threads, "acq_rel")(count)
+    assert count[0] == -1
+    with pytest.raises(tilewright.KernelFault, match="race"):
+        last_to_arrive(blocks, threads, "relaxed")(np.zeros(1, "int32"))
