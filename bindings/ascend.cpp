@@ -36,8 +36,11 @@ void bind_ascend(nb::module_& module) {
   expose(m, "allocate_matrix", allocate_matrix);
   expose(m, "multiply", multiply);
   expose(m, "annotate_versions", annotate_versions);
+  expose(m, "start_accumulating", start_accumulating);
+  expose(m, "stop_accumulating", stop_accumulating);
   expose(m, "drain", drain);
   expose(m, "flag", flag);
+  expose(m, "lock", lock);
   expose(m, "cross_core_flag", cross_core_flag);
   expose(m, "thread_fence", thread_fence);
 

@@ -70,6 +70,16 @@ inline int64_t value_of(const ir::Expr& expr, const ir::ExprMap<ir::Scalar>& val
   return ir::evaluate(expr, values).value_or(ir::Scalar{}).integer;
 }
 
+// The lines that end a report of one.
+inline std::string help_for_deadlock(Cores cores) {
+  const std::string help =
+      "help: each wait needs its own set or release, and a cross-core one an arrival from each partner";
+  if (!cores.is_mixed()) return help;
+  return help +
+         "\nhelp: with TL_ENABLE_AUTO_SCHEDULE on, the cube and the vector cores also wait for each other to use "
+         "memory in the order written, so turn it off if each has its own loop";
+}
+
 struct Source {
   std::string text;
   std::vector<Location> origins;  // of each line, counted from 1

@@ -27,6 +27,23 @@ Kernel as_one_simt_function(Kernel kernel) {
   return kernel;
 }
 
+// The vendor's copies accumulate by a mode of the core, which is on for just the one that needs it.
+Block switch_atomic_mode(const Stmt& statement) {
+  const std::optional<Combiner> combiner = combiner_of(statement);
+  if (!combiner) return {statement};
+  const DType type = arguments_of(statement)[0]->buffer->type;
+  const std::string mode = concat(combiner == Combiner::Sum   ? "add_"
+                                  : combiner == Combiner::Max ? "max_"
+                                                              : "min_",
+                                  type == DType::Float32    ? "float"
+                                  : type == DType::BFloat16 ? "bfloat"
+                                                            : to_text(type));
+  const auto set = [&](std::string_view name) {
+    return stmt(Call{concat(vendor_prefix, "asc_set_atomic_", name, "()")}, statement->where);
+  };
+  return {set(mode), statement, set("none")};
+}
+
 CoreKernel lower_kernel(const Function& function, const Kernel& source, std::string name) {
   const analysis::Facts facts(function, source, {.aligned = false, .small = false});
   CoreKernel kernel{.name = std::move(name),
@@ -66,7 +83,8 @@ CoreKernel lower_kernel(const Function& function, const Kernel& source, std::str
   const Ordering ordering = function.options.auto_schedule ? Ordering::Overlapped : Ordering::Manual;
   const Block scheduled = schedule(body, ordering, function, source, kernel);
   const auto program_of = [&](Owners::Set core) {
-    const Block share = write_cube_instructions(call_routines(call_routines, share_of(core, scheduled, source)), facts);
+    Block share = call_routines(call_routines, share_of(core, scheduled, source));
+    share = write_cube_instructions(rewrite(share, switch_atomic_mode), facts);
     return analysis::remove_dead_code(flatten(share, source, facts));
   };
   kernel.cube_body = program_of(Owners::cube);

@@ -51,6 +51,11 @@ Element in_tensor(const Expr& address, const Expr& distance) {
           {offset_of(address->element(), DType::Int64) + distance}};
 }
 
+Stmt put(std::optional<Combiner> combiner, const Element& target, const Expr& value, const Location& where) {
+  return combiner ? stmt(Atomic{Atomic::Kind::Update, *combiner, target, value}, where)
+                  : stmt(Store{target, value}, where);
+}
+
 Block copy_loops(const Transfer& transfer, bool loads, LaneLoops& lanes, const Location& where) {
   const DType type = transfer.tensor->buffer->type;
   const Var row = variable("row"), column = variable("column");
@@ -59,13 +64,13 @@ Block copy_loops(const Transfer& transfer, bool loads, LaneLoops& lanes, const L
   const auto near = [&](const Expr& index) {
     return lanes.at(transfer.tile, row * cast(transfer.tile_stride, DType::Int32) + index, type);
   };
-  const auto each = [&](const Expr& count, Store store) {
-    return stmt(Parallel{{column}, {count}, {stmt(std::move(store), where)}}, where);
+  const auto each = [&](const Expr& count, const Element& target, const Expr& value) {
+    return stmt(Parallel{{column}, {count}, {put(transfer.combiner, target, value, where)}}, where);
   };
 
-  Block body = {each(length, loads ? Store{near(column), load(far)} : Store{far, load(near(column))})};
+  Block body = {loads ? each(length, near(column), load(far)) : each(length, far, load(near(column)))};
   if (transfer.pad.defined())
-    body.push_back(each((0 - length) % (block_bytes * 8 / bits(type)), {near(length + column), transfer.pad}));
+    body.push_back(each((0 - length) % (block_bytes * 8 / bits(type)), near(length + column), transfer.pad));
   return {stmt(For{row, 0, cast(transfer.rows, DType::Int32), body}, where)};
 }
 
@@ -79,7 +84,8 @@ Block copy_loops(const MatrixCopy& copy, LaneLoops& lanes, const Location& where
   const Element to = at(copy.to, copy.to_space, i, j);
   const Element from = copy.transposed ? at(copy.from, copy.from_space, j, i) : at(copy.from, copy.from_space, i, j);
   const auto each = [&](const Expr& rows, const Expr& columns, const Expr& value) {
-    return stmt(Parallel{{i, j}, {rows, columns}, {stmt(Store{to, cast(value, to.buffer->type)}, where)}}, where);
+    return stmt(Parallel{{i, j}, {rows, columns}, {put(copy.combiner, to, cast(value, to.buffer->type), where)}},
+                where);
   };
   if (copy.from_space != Space::GM) return {each(copy.rows, copy.columns, load(from))};
   Block result =

@@ -161,6 +161,9 @@ class KernelPrinter : public ScalarPrinter {
       case Command::WaitFlag:
         return define({}, call(command == Command::SetFlag ? "asc_sync_notify" : "asc_sync_wait",
                                {pipe(0), pipe(1), call("event_t", {expression(x[2])})}));
+      case Command::Lock:
+      case Command::Unlock:
+        return define({}, call(command == Command::Lock ? "asc_lock" : "asc_unlock", {pipe(0), expression(x[1])}));
       case Command::Drain:
         // The scalar pipe finishes each statement before the next.
         if (pipe(0).text == "PIPE_S") return;

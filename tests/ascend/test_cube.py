@@ -238,6 +238,13 @@ def test_cores_ordered_by_hand(device, mode):
 
 
 @both
+def test_a_deadlock_with_inferred_flags_names_the_way_out(device):
+    kernel = tilewright.compile(by_hand(2), out_idx=1, target=device)
+    with pytest.raises(tilewright.KernelFault, match=r"(?s)deadlock.*TL_ENABLE_AUTO_SCHEDULE"):
+        kernel(matrix((3, 16, 16), "float16"), 0)
+
+
+@both
 def test_vector_cores_meet_each_other_and_all_blocks(device):
     @T.prim_func
     def rotate(X: T.Tensor((4, 8), "int32"), Y: T.Tensor((3, 4, 8), "int32"), meets: T.int32):

@@ -173,3 +173,61 @@ def test_faults(by_hand, flaw, message, line):
     with pytest.raises(tilewright.KernelFault, match=message) as fault:
         by_hand(np.zeros((2, 64), np.float32), flaw)
     assert "test_model.py:" in str(fault.value) and line in str(fault.value)
+
+
+@pytest.mark.parametrize("device", ["cpu", "ascend"])
+def test_pipes_ordered_by_locks(device):
+    @T.prim_func
+    def add(X: T.Tensor((STEPS, 64), "float32"), Y: T.Tensor((STEPS, 64), "float32"), flaw: T.int32):
+        with T.Kernel(1):
+            x = T.alloc_shared((64,), "float32")
+            for step in T.serial(STEPS):
+                T.ascend_get_buf("PIPE_MTE2", 0)
+                T.copy(X[step, :], x)
+                T.ascend_rls_buf("PIPE_MTE2", 0)
+                T.ascend_get_buf("PIPE_V", T.if_then_else(flaw == 1, 1, 0))
+                increment(x, x)
+                T.ascend_rls_buf("PIPE_V", T.if_then_else(flaw == 1 or flaw == 2, 1, 0))
+                T.ascend_get_buf("PIPE_MTE3", 0)
+                T.copy(x, Y[step, :])
+                if flaw != 3 and (flaw != 4 or step < STEPS - 1):
+                    T.ascend_rls_buf("PIPE_MTE3", 0)
+
+    kernel = tilewright.compile(add, out_idx=1, target=device, pass_configs=MANUAL)
+    x = np.arange(STEPS * 64, dtype=np.float32).reshape(STEPS, 64)
+    np.testing.assert_array_equal(kernel(x, 0), x + 1)
+    faults = {1: "which is a race", 2: "PIPE_V does not hold this lock", 3: "deadlock", 4: "still held"}
+    for flaw, message in faults.items() if device == "ascend" else ():
+        with pytest.raises(tilewright.KernelFault, match=message):
+            kernel(x, flaw)
+
+
+@pytest.mark.parametrize("device", ["cpu", "ascend"])
+def test_a_register_outside_its_tile_does_not_reach_the_next(device):
+    def only(i, wanted):
+        return T.simd.update_mask(T.if_then_else(i == wanted, 64, 0))
+
+    @T.prim_func
+    def double(X: T.Tensor((2, 64), "float32"), Y: T.Tensor((2, 64), "float32"), chosen: T.int32, stored: T.int32):
+        with T.Kernel(1):
+            x, other = T.alloc_shared((64,), "float32"), T.alloc_shared((64,), "float32")
+            T.copy(X[0, :], x)
+            T.copy(X[1, :], other)
+            with T.SimdVF():
+                sums = T.simd.alloc_var("float32")
+                sums = T.simd.vld(x[0])
+                for i in T.serial(4):
+                    sums = T.simd.vadd(sums, T.simd.vld(x[i * 64]), only(i, chosen), mode="MODE_MERGING")
+                for i in T.serial(4):
+                    T.simd.vsts(x[i * 64], sums, only(i, stored))
+            T.copy(x, Y[0, :])
+            T.copy(other, Y[1, :])
+
+    kernel = tilewright.compile(double, out_idx=1, target=device)
+    x = np.arange(128, dtype=np.float32).reshape(2, 64)
+    np.testing.assert_array_equal(kernel(x, 0, 0), x * [[2], [1]])
+    if device == "ascend":
+        with pytest.raises(tilewright.KernelFault, match=r"(?s)depends on undefined data.*outside its tile"):
+            kernel(x, 1, 0)
+        with pytest.raises(tilewright.KernelFault, match="past the end of its tile"):
+            kernel(x, 0, 1)

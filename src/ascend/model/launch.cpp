@@ -34,10 +34,10 @@ std::string core_name(const Launch& launch, CoreId core) {
 std::string note_on_undefined_reads(const Trial& trial, const std::vector<Location>& origins) {
   std::set<std::pair<int, std::string>> reads;
   for (const auto& [line, storage] : trial.undefined_reads) {
-    if (origins[line]) reads.emplace(origins[line]->line, storage->name);
+    if (origins[line]) reads.emplace(origins[line]->line, storage ? "of " + storage->name : "outside its tile");
   }
   std::string note;
-  for (const auto& [line, name] : reads) note += concat("\nline ", line, " reads undefined bytes of ", name);
+  for (const auto& [line, place] : reads) note += concat("\nline ", line, " reads undefined bytes ", place);
   return note;
 }
 

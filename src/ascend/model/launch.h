@@ -25,7 +25,7 @@ struct Trial {
   char junk;  // what each undefined byte holds
   std::string output;
   std::vector<uint64_t> traces;                           // for each line, a hash of the bytes that it touched
-  std::map<int, const ir::StorageNode*> undefined_reads;  // by anything but a transfer
+  std::map<int, const ir::StorageNode*> undefined_reads;  // by anything but a transfer; null outside all tiles
   std::vector<History> histories;                         // of GM, for each kernel
 };
 

@@ -1,13 +1,16 @@
 #include "ascend/model/machine.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdarg>
+#include <deque>
 #include <functional>
 #include <list>
 #include <numeric>
 
 #include "ascend/model/meetings.h"
 #include "ascend/model/memory.h"
+#include "ascend/model/signals.h"
 #include "ascend/model/threads.h"
 #include "ir/traverse.h"
 #include "runtime/backend.h"
@@ -36,18 +39,12 @@ struct Queue {
   Clock clock;
 };
 
-struct Flag {
-  std::optional<Clock> set;
-  int line = 0;   // of the last set
-  Event cleared;  // by the last wait
-};
-
 struct Core {
   CoreId id;
   BlockMemory& memory;
   Fiber program;
+  Signals signals;
   std::array<Queue, pipe_count> pipes;
-  std::map<std::array<int, 3>, Flag> flags;  // by source, target and id
 
   Queue& scalar() { return pipes[0]; }
   bool is_idle() const {
@@ -155,13 +152,15 @@ class Machine final : public tw_machine {
   }
 
   void signal(tw_signal kind, int pipe, int other, int id, int line) override {
-    const int64_t issued = core_->scalar().time;
+    const int64_t issued = core_->scalar().time, ticket = kind == tw_lock ? core_->signals.take_ticket(id) : 0;
     issue(pipe == pipe_count ? Pipe::S : static_cast<Pipe>(pipe), line, [=, this](const Event& event, Clock& clock) {
       Clock finished = clock;
       finished.learn(event);
       switch (kind) {
-        case tw_set: return set(core_->flags[{pipe, other, id}], finished, issued, line);
-        case tw_wait: return wait(core_->flags[{other, pipe, id}], event, clock);
+        case tw_set: return core_->signals.set({pipe, other, id}, event, finished, issued), true;
+        case tw_wait: return core_->signals.wait({other, pipe, id}, event, clock);
+        case tw_lock: return core_->signals.lock(id, ticket, event, clock);
+        case tw_unlock: return core_->signals.unlock(id, event, finished), true;
         case tw_arrive: return meetings_.arrive(static_cast<Meeting>(other), id, event, finished), true;
         case tw_await_cores: return meetings_.pass(static_cast<Meeting>(other), id, event, clock);
         default: return (pipe < pipe_count || drain_all(finished)) && (clock = finished, true);
@@ -176,27 +175,6 @@ class Machine final : public tw_machine {
     Queue& queue = core_->pipes[static_cast<int>(pipe)];
     queue.work.push_back({std::move(attempt), line, ++issued_, core_->scalar().clock});
     if (pipe == Pipe::S || !is_late() || queue.work.size() % queue_depth == 0) core_->program.suspend();
-  }
-
-  bool set(Flag& flag, const Clock& finished, int64_t issued, int line) {
-    const bool was_cleared = flag.cleared.pipe == Pipe::S ? flag.cleared.time <= issued : finished.knows(flag.cleared);
-    if (flag.set || !was_cleared) {
-      fail(concat("this flag may still be set from ", line_name(launch_, flag.line),
-                  "\nhelp: a flag is one bit: wait for it first, or use another id")
-               .c_str(),
-           line);
-    }
-    flag.set = finished;
-    flag.line = line;
-    return true;
-  }
-
-  static bool wait(Flag& flag, const Event& event, Clock& clock) {
-    if (!flag.set) return false;
-    clock.learn(*flag.set);
-    flag.set.reset();
-    flag.cleared = event;
-    return true;
   }
 
   bool drain_all(Clock& clock) const {
@@ -256,20 +234,14 @@ class Machine final : public tw_machine {
     const Cores& cores = launch_.kernel.cores;
     for (const int part : {CoreId::cube, 0, 1}) {
       if (!cores.is_mixed() && part != (cores.cube ? CoreId::cube : 0)) continue;
-      block.cores.push_back({{index, part}, block.memory, Fiber(stack_bytes_)});
+      block.cores.push_back({{index, part}, block.memory, Fiber(stack_bytes_), Signals(launch_, {index, part})});
       block.cores.back().program.prepare([&] { launch_.entry(this, launch_.arguments); });
     }
   }
 
   bool has_ended(const RunningBlock& block) {
     if (!std::all_of(block.cores.begin(), block.cores.end(), std::mem_fn(&Core::is_idle))) return false;
-    for (const Core& each : block.cores) {
-      for (const auto& [key, flag] : each.flags) {
-        if (!flag.set) continue;
-        fault(launch_, each.id, flag.line,
-              "this flag is still set when the kernel ends\nhelp: wait for it once for each set");
-      }
-    }
+    for (const Core& each : block.cores) each.signals.close();
     meetings_.close(block.cores.front().id.block);
     return true;
   }
@@ -280,7 +252,7 @@ class Machine final : public tw_machine {
     while (stuck.pipes[pipe].work.empty()) --pipe;
     fault(launch_, stuck.id, stuck.pipes[pipe].work.front().line,
           concat(pipe_names[pipe], " waits here for ever, which is a deadlock\n",
-                 "help: each wait needs its own set, and a cross-core one an arrival from each partner"));
+                 help_for_deadlock(launch_.kernel.cores)));
   }
 
   const Launch& launch_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 #include <numeric>
 
 #include "support/numbers.h"
@@ -89,6 +90,7 @@ void BlockMemory::trace(const Run& run) const {
 }
 
 long BlockMemory::access(const void* address, long bytes, tw_use use, int line) {
+  if (use == tw_loads_lanes && !span_of(address, 1)) return launch_.trial.undefined_reads.try_emplace(line, nullptr), 0;
   const Run run = note(address, bytes, use, line);
   const auto found = static_cast<long>(run.end - run.begin);
   char* undefined = undefined_at(run);
@@ -98,28 +100,31 @@ long BlockMemory::access(const void* address, long bytes, tw_use use, int line) 
   return found;
 }
 
-BlockMemory::Run BlockMemory::note(const void* address, long bytes, tw_use use, int line) {
-  const uintptr_t begin = number(address);
+const TensorSpan* BlockMemory::span_of(const void* address, long bytes) {
   const auto holds = [&](const TensorSpan& span) {
-    return span.begin <= begin && begin + (use == tw_loads_lanes ? 1 : bytes) <= span.end;
+    return span.begin <= number(address) && number(address) + bytes <= span.end;
   };
   if (latest_ >= spans_.size() || !holds(spans_[latest_]))
     latest_ = std::find_if(spans_.begin(), spans_.end(), holds) - spans_.begin();
-  if (latest_ == spans_.size())
+  return latest_ < spans_.size() ? &spans_[latest_] : nullptr;
+}
+
+BlockMemory::Run BlockMemory::note(const void* address, long bytes, tw_use use, int line) {
+  const TensorSpan* span = span_of(address, use == tw_loads_lanes ? 1 : bytes);
+  if (!span)
     fault(launch_, core_, line, concat("this access of ", bytes, " bytes does not lie within a tile or a tensor"));
 
-  const TensorSpan& span = spans_[latest_];
   const Use kind = use == tw_updates_atomically                 ? Use::Atomic
                    : use == tw_writes || use == tw_stores_lanes ? Use::Write
                                                                 : Use::Read;
-  const Run run{begin, std::min(begin + bytes, span.end), kind, line, &span};
+  const Run run{number(address), std::min(number(address) + bytes, span->end), kind, line, span};
   if (use == tw_loads_lanes) check_fenced(unfenced_for_loads_, run, "VST_VLD");
   if (use == tw_stores_lanes) {
     check_fenced(unfenced_for_stores_, run, "VST_VST");
     add(unfenced_for_loads_, run);
     add(unfenced_for_stores_, run);
   }
-  span.undefined ? add(pending_, run) : trace(run);  // what nothing writes is in no race
+  span->undefined ? add(pending_, run) : trace(run);  // what nothing writes is in no race
   return run;
 }
 
@@ -155,8 +160,14 @@ void BlockMemory::transfer(const tw_transfer& transfer, int line) {
     const bool runs_on = transfer.loads && (!is_packed || row + 1 == transfer.rows);
     const long more = runs_on ? floor_mod(bytes_.data() - near - transfer.length, block_bytes) : 0;
     const auto [to, from] = transfer.loads ? std::pair(near, far) : std::pair(far, near);
-    char* undefined = undefined_at(note(to, transfer.length + more, tw_writes, line));
+    char* undefined =
+        undefined_at(note(to, transfer.length + more, transfer.combine ? tw_updates_atomically : tw_writes, line));
     const char* was_undefined = undefined_at(note(from, transfer.length, tw_reads, line));
+    if (transfer.combine) {
+      transfer.combine(to, from, transfer.length);
+      std::transform(undefined, undefined + transfer.length, was_undefined, undefined, std::bit_or<char>());
+      continue;
+    }
     std::memcpy(to, from, transfer.length);
     was_undefined ? std::memcpy(undefined, was_undefined, transfer.length) : std::memset(undefined, 0, transfer.length);
 

@@ -33,6 +33,7 @@ class BlockMemory {
   };
   char* start_of(Space space, int vector_core);
   // All of `access` but what concerns undefined bytes.
+  const TensorSpan* span_of(const void* address, long bytes);
   Run note(const void* address, long bytes, tw_use use, int line);
   void trace(const Run& run) const;
   static char* undefined_at(const Run& run);

@@ -5,9 +5,8 @@
 namespace tilewright::ascend {
 namespace {
 
-const char* bytes_at(uintptr_t address) {
-  return reinterpret_cast<const char*>(address);
-}  // NOLINT(performance-no-int-to-ptr)
+// NOLINTNEXTLINE(performance-no-int-to-ptr)
+const char* bytes_at(uintptr_t address) { return reinterpret_cast<const char*>(address); }
 
 TensorSpan span_of(const ir::Buffer& tensor, uintptr_t start, const ir::ExprMap<ir::Scalar>& values) {
   const int bytes = bits(tensor->type) / 8;

@@ -39,8 +39,7 @@ class FlagCounts {
   Block attempt_wait(const Stmt& flag, int part) const {
     const Element passes = own(passes_, flag, part);
     const Assert is_alive{eq(load({is_hopeless_, {0}}), 0),
-                          "a core waits here for ever, which is a deadlock\n"
-                          "help: a cross-core wait needs an arrival from each partner"};
+                          "a core waits here for ever, which is a deadlock\n" + help_for_deadlock(cores_of(kernel_))};
     const Block stop = {stmt(is_alive, flag->where), stmt(Jump{Jump::Kind::Break}, flag->where)};
     return {stmt(If{complete_rounds(flag, part) <= load(passes), stop}, flag->where), add_one(passes)};
   }

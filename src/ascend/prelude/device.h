@@ -21,6 +21,8 @@
 
 #define tw_within(index, size) (index)
 
+#define tw_start(offset, size) (offset)
+
 #define tw_divisor(x) (x)
 
 #define tw_forever() true

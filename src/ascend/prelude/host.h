@@ -1,7 +1,10 @@
 // What the model's version of the vendor's API asks of the machine behind it. A `line` is one of the emitted source.
 
 enum tw_use { tw_reads, tw_writes, tw_updates_atomically, tw_loads_lanes, tw_stores_lanes };
-enum tw_signal { tw_set, tw_wait, tw_drain, tw_arrive, tw_await_cores };
+enum tw_signal { tw_set, tw_wait, tw_lock, tw_unlock, tw_drain, tw_arrive, tw_await_cores };
+
+// What a copy to GM does in place of overwriting, under an atomic mode.
+using tw_combiner = void(void* tensor, const void* given, long bytes);
 
 struct tw_transfer {
   char* tile;
@@ -10,6 +13,7 @@ struct tw_transfer {
   bool loads;
   int pad_bytes;           // the size of `pad`, or 0 for junk
   unsigned long long pad;  //
+  tw_combiner* combine = nullptr;
 };
 
 // Any of these may throw.
@@ -21,7 +25,7 @@ struct tw_machine {
   int thread = 0;
   char junk = 0;  // what undefined bytes hold
 
-  // Returns how many of the bytes are there: only a register may be loaded from past the end of a tile.
+  // Returns how many of the bytes are there: only a register may be loaded from outside a tile.
   virtual long access(const void* address, long bytes, tw_use use, int line) = 0;
   virtual void check_aligned(const void* address, long unit, int line) = 0;
   // That an address which was computed from `base` is in the same tile.

@@ -90,6 +90,8 @@ inline long tw_within(long index, long size, tw_line) {
   if (index < 0 || index >= size) tw_host->fail("this index is out of bounds", line);
   return index;
 }
+// A register that starts outside its tile is sent far from all others.
+inline long tw_start(long offset, long size) { return offset >= 0 && offset < size ? offset : offset + (1L << 56); }
 // The host would trap on the lowest integer over -1.
 template <class T>
 struct tw_nonzero {
@@ -137,6 +139,8 @@ inline void asc_sync_notify(pipe_t from, pipe_t to, event_t id, tw_line) {
   tw_host->signal(tw_set, from, to, id, line);
 }
 inline void asc_sync_wait(pipe_t from, pipe_t to, event_t id, tw_line) { tw_host->signal(tw_wait, to, from, id, line); }
+inline void asc_lock(pipe_t pipe, int id, tw_line) { tw_host->signal(tw_lock, pipe, 0, id, line); }
+inline void asc_unlock(pipe_t pipe, int id, tw_line) { tw_host->signal(tw_unlock, pipe, 0, id, line); }
 #define tw_meeting(name, mode)                                         \
   inline void asc_sync_##name##_arrive(pipe_t pipe, int id, tw_line) { \
     tw_host->signal(tw_arrive, pipe, mode, id, line);                  \
@@ -157,6 +161,33 @@ void asc_store_dev(T* address, tw_scalar<T> value, tw_line) {
   tw_write(*address, line) = value;
 }
 
+// Atomics of threads and of copies agree on these.
+#define tw_add_result old + x
+#define tw_max_result x > old || old != old ? x : old
+#define tw_min_result x < old || old != old ? x : old
+
+static tw_combiner* tw_atomic_mode;
+#define tw_atomic_mode_for(name, T, result)                            \
+  inline void asc_set_atomic_##name() {                                \
+    tw_atomic_mode = [](void* tensor, const void* given, long bytes) { \
+      for (long i = 0; i < bytes / long(sizeof(T)); ++i) {             \
+        const T old = ((T*)tensor)[i], x = ((const T*)given)[i];       \
+        ((T*)tensor)[i] = T(result);                                   \
+      }                                                                \
+    };                                                                 \
+  }
+#define tw_atomic_modes(type, T)                    \
+  tw_atomic_mode_for(add_##type, T, tw_add_result); \
+  tw_atomic_mode_for(max_##type, T, tw_max_result); \
+  tw_atomic_mode_for(min_##type, T, tw_min_result)
+tw_atomic_modes(float, float);
+tw_atomic_modes(float16, half);
+tw_atomic_modes(bfloat, bfloat16_t);
+tw_atomic_modes(int8, int8_t);
+tw_atomic_modes(int16, int16_t);
+tw_atomic_modes(int32, int32_t);
+inline void asc_set_atomic_none() { tw_atomic_mode = nullptr; }
+
 static unsigned long long tw_pad;
 template <class T>
 void asc_set_copy_pad_val(T value) {
@@ -172,7 +203,7 @@ void asc_copy_gm2ub_align(T* ub, T* gm, long rows, long bytes, int left, int rig
 }
 inline void asc_copy_ub2gm_align(uint8_t* gm, uint8_t* ub, long rows, long bytes, asc_store_l2_cache_mode,
                                  long gm_stride, long ub_stride, tw_line) {
-  tw_host->transfer({(char*)ub, (char*)gm, rows, bytes, ub_stride, gm_stride, false, 0, 0}, line);
+  tw_host->transfer({(char*)ub, (char*)gm, rows, bytes, ub_stride, gm_stride, false, 0, 0, tw_atomic_mode}, line);
 }
 
 // Vector functions.
@@ -237,9 +268,9 @@ inline int asc_all(int vote, tw_line) { return asc_ballot(!vote, line) == 0; }
     *address = T(result);                                             \
     return old;                                                       \
   }
-tw_atomic(asc_atomic_add, old + x);
-tw_atomic(asc_atomic_max, x > old || old != old ? x : old);
-tw_atomic(asc_atomic_min, x < old || old != old ? x : old);
+tw_atomic(asc_atomic_add, tw_add_result);
+tw_atomic(asc_atomic_max, tw_max_result);
+tw_atomic(asc_atomic_min, tw_min_result);
 tw_atomic(asc_atomic_and, old& x);
 tw_atomic(asc_atomic_or, old | x);
 tw_atomic(asc_atomic_xor, old ^ x);

@@ -138,21 +138,26 @@ inline void asc_set_l0c_copy_nz_para(int matrices, int, int, tw_line) {
   if (matrices != 1) tw_host->fail("the model unloads one matrix at a time", line);
 }
 template <class R, class Sum>
-void tw_unload(R* to, Sum* c, long n, long m, long stride, long c_rows, asc_quant_mode conversion, int line) {
+void tw_unload(R* to, Sum* c, long n, long m, long stride, long c_rows, asc_quant_mode conversion, tw_combiner* combine,
+               int line) {
   using enum asc_quant_mode;
   if (conversion != (__is_same(R, half) ? F322F16 : __is_same(R, bfloat16_t) ? F322BF16 : NoQuant))
     tw_host->fail("this copy's conversion does not match its types", line);
   for (long first = 0; first < n; first += 16) tw_run(c + first * c_rows, m * 16, tw_reads, line);
   for (long i = 0; i < m; ++i) {
-    R* row = tw_run(to + i * stride, n, tw_writes, line);
-    for (long j = 0; j < n; ++j) row[j] = R(c[j / 16 * c_rows * 16 + i * 16 + j % 16]);
+    R* row = tw_run(to + i * stride, n, combine ? tw_updates_atomically : tw_writes, line);
+    for (long j = 0; j < n; ++j) {
+      const R sum = R(c[j / 16 * c_rows * 16 + i * 16 + j % 16]);
+      combine ? combine(row + j, &sum, sizeof sum) : void(row[j] = sum);
+    }
   }
 }
 template <class R, class Sum>
 void asc_copy_l0c2gm(R* gm, Sum* c, uint16_t n, uint16_t m, uint32_t stride, uint16_t c_rows, asc_store_l2_cache_mode,
                      asc_unit_flag_mode, asc_quant_mode conversion, asc_relu_pre_mode, bool, bool, bool, bool,
                      tw_line) {
-  tw_queue(PIPE_FIX, line, [=] { tw_unload(gm, c, n, m, stride, c_rows, conversion, line); });
+  tw_queue(PIPE_FIX, line,
+           [=, combine = tw_atomic_mode] { tw_unload(gm, c, n, m, stride, c_rows, conversion, combine, line); });
 }
 template <class R, class Sum>
 void asc_copy_l0c2ub(R* ub, Sum* c, uint16_t n, uint16_t m, uint32_t stride, uint16_t c_rows, int8_t vector_core,
@@ -168,7 +173,7 @@ void asc_copy_l0c2ub(R* ub, Sum* c, uint16_t n, uint16_t m, uint32_t stride, uin
       if (!by_rows && !by_columns && core != vector_core) continue;
       Sum* part = c + core * (by_rows ? m / 2 * 16 : by_columns ? n / 2 * c_rows : 0);
       tw_unload((R*)((char*)ub + core * tw_host->ub_bytes), part, n >> by_columns, m >> by_rows, stride, c_rows,
-                conversion, line);
+                conversion, nullptr, line);
     }
   });
 }

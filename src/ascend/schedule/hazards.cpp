@@ -173,7 +173,10 @@ bool Hazards::conflict(const Origin& origin, const Step& later, const Step* loop
   const auto [answer, is_new] = conflicts_.try_emplace({origin.touch, &later, loop}, false);
   if (!is_new) return answer->second;
   const Storage& storage = origin.touch->storage;
-  for (const Footprint& first : points_[origin.point].step->footprints) {
+  const Step& earlier = *points_[origin.point].step;
+  const std::optional<Combiner> combiner = combiner_of(earlier.statement);
+  if (combiner && combiner == combiner_of(later.statement)) return false;  // their order does not matter
+  for (const Footprint& first : earlier.footprints) {
     for (const Footprint& second : later.footprints) {
       const Storage& other = second.buffer->storage;
       if (first.buffer->storage != storage || !share_memory(storage, other) || (!first.writes && !second.writes))

@@ -45,6 +45,12 @@ void dual_copy(const Slice& source, const Slice& target, const CopyOptions& opti
 // The part of `copy` that goes between GM and UB.
 void transfer(const Slice& source, const Slice& target, const Value& pad, const Value& cache);
 
+// Makes the copies to GM that follow combine with what is there, by "add", "max" or "min".
+void start_accumulating(std::string_view operation, language::Type type);
+void stop_accumulating();
+// Moves that mode into the copies of a finished kernel.
+ir::Block resolve_accumulation(const ir::Block& body);
+
 ir::Buffer allocate_matrix(Space space, const Values& shape, language::Type type);
 void multiply(const Slice& a, const Slice& b, const Slice& c, bool transpose_a, bool transpose_b, const Value& clear);
 
@@ -53,6 +59,7 @@ void annotate_versions(const ir::Buffer& tile, int versions);
 // Pipes are named as in "PIPE_MTE2", and events as in "MTE2_V".
 void drain(std::string_view pipe);
 void flag(bool wait, std::string_view event, const Value& id);
+void lock(bool releases, std::string_view pipe, const Value& id);
 void cross_core_flag(bool wait, int mode, std::string_view pipe, const Value& id);
 void thread_fence();
 

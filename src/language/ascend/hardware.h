@@ -18,6 +18,7 @@ constexpr int block_bytes = 32;  // the unit in which UB is aligned
 constexpr int most_threads = 2048;
 constexpr int most_rows = 4095;  // of one transfer
 constexpr int flags_per_pair = 8;
+constexpr int locks_per_core = 32;
 constexpr int cross_core_flags = 16;
 constexpr int largest_cross_core_count = 15;
 

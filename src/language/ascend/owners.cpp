@@ -11,11 +11,12 @@ using namespace ir;
 
 namespace {
 
-// Of a flag or a barrier.
+// Of a flag, a lock or a barrier.
 size_t pipes_named_by(const Stmt& statement) {
+  using enum Command;
   const std::optional<Command> command = command_of(statement);
-  if (command == Command::SetFlag || command == Command::WaitFlag) return 2;
-  return command == Command::Drain || command == Command::Arrive || command == Command::AwaitCores ? 1 : 0;
+  if (command == SetFlag || command == WaitFlag) return 2;
+  return command == Lock || command == Unlock || command == Drain || command == Arrive || command == AwaitCores ? 1 : 0;
 }
 
 Block move_flags_to_cube(const Stmt& statement) {

@@ -1,4 +1,4 @@
-// What a core's scalar program queues on its pipes: transfers and flags.
+// What a core's scalar program queues on its pipes: transfers, flags and locks.
 #include <algorithm>
 
 #include "language/ascend/dialect.h"
@@ -92,8 +92,15 @@ void emit_transfer(Command command, Slice tile, Slice tensor, std::vector<Axis> 
          concat("the rows of ", name, " must be a multiple of 32 bytes apart, unless all of each is copied\n",
                 "help: round its last extent up to a multiple of ", unit));
   insist(rows.extent <= most_rows, concat("a copy has at most ", most_rows, " rows"));
-  transfer = {address_of(tile.corner), address_of(tensor.corner), rows.extent,    length,
-              rows.tile_stride,        rows.tensor_stride,        transfer.cache, transfer.pad};
+  transfer = {address_of(tile.corner),
+              address_of(tensor.corner),
+              rows.extent,
+              length,
+              rows.tile_stride,
+              rows.tensor_stride,
+              transfer.cache,
+              std::nullopt,
+              transfer.pad};
   b.emit(call_of(command, transfer.arguments()));
 }
 
@@ -107,9 +114,9 @@ Pipe pipe_named(std::string_view name, bool allow_all = false) {
   return in_cube_side() ? on_cube(pipe) : pipe;
 }
 
-Expr flag_id(const Value& id, int count) {
-  const Expr number = builder().pin(language::as_index(id, "a flag's id"), "id");
-  insist(number >= 0 && number < count, concat("this flag's id must be from 0 to ", count - 1));
+Expr checked_id(const Value& id, int count) {
+  const Expr number = builder().pin(language::as_index(id, "an id"), "id");
+  insist(number >= 0 && number < count, concat("this id must be from 0 to ", count - 1));
   return cast(number, DType::Int32);
 }
 
@@ -195,8 +202,14 @@ void flag(bool wait, std::string_view event, const Value& id) {
   if (is_cubes(from) != is_cubes(to)) {
     refuse("no core has both ", name_of(from), " and ", name_of(to), "\nhelp: use T.ascend_cross_core_set_flag");
   }
-  const Exprs arguments = {encoded(from), encoded(to), flag_id(id, flags_per_pair)};
+  const Exprs arguments = {encoded(from), encoded(to), checked_id(id, flags_per_pair)};
   builder().emit(call_of(wait ? Command::WaitFlag : Command::SetFlag, arguments));
+}
+
+void lock(bool releases, std::string_view pipe, const Value& id) {
+  expect_region(Region::Scalar, "a lock");
+  const Exprs arguments = {encoded(pipe_named(pipe)), checked_id(id, locks_per_core)};
+  builder().emit(call_of(releases ? Command::Unlock : Command::Lock, arguments));
 }
 
 void cross_core_flag(bool wait, int mode, std::string_view name, const Value& id) {
@@ -209,7 +222,7 @@ void cross_core_flag(bool wait, int mode, std::string_view name, const Value& id
   if (meeting == Meeting::BothVectors && is_cubes(pipe))
     refuse("mode 1 joins the two vector cores, without the cube\nhelp: use mode 2");
   const int ids = cross_core_flags * (meeting == Meeting::CubeAndOne && is_cubes(pipe) ? 2 : 1);
-  builder().emit(call_of(wait ? Command::AwaitCores : Command::Arrive, {encoded(pipe), flag_id(id, ids), mode}));
+  builder().emit(call_of(wait ? Command::AwaitCores : Command::Arrive, {encoded(pipe), checked_id(id, ids), mode}));
 }
 
 void thread_fence() {

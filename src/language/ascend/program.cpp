@@ -13,15 +13,21 @@ using namespace ir;
 namespace {
 
 constexpr std::string_view command_names[] = {
-    "ascend.core",        "ascend.reside",      "ascend.versions",     "ascend.load",      "ascend.store",
-    "ascend.copy_matrix", "ascend.multiply",    "ascend.set_flag",     "ascend.wait_flag", "ascend.drain",
-    "ascend.arrive",      "ascend.await_cores", "ascend.thread_fence", "ascend.place"};
+    "ascend.core",        "ascend.reside",   "ascend.versions", "ascend.load",        "ascend.store",
+    "ascend.copy_matrix", "ascend.multiply", "ascend.set_flag", "ascend.wait_flag",   "ascend.lock",
+    "ascend.unlock",      "ascend.drain",    "ascend.arrive",   "ascend.await_cores", "ascend.thread_fence",
+    "ascend.accumulate",  "ascend.place"};
 constexpr const char* function_mark = "ascend.vector_function";
 constexpr const char* side_name = "ascend.side";
 
 int64_t padded_bytes(const Storage& tile) {
   const Exprs leading(tile->shape.begin(), tile->shape.end() - 2);
   return known(product(leading)) * padded_extent(tile, -2) * padded_extent(tile, -1) * bits(tile->type) / 8;
+}
+
+Expr argument_for(std::optional<Combiner> combiner) { return combiner ? encoded(*combiner) : -1; }
+std::optional<Combiner> combiner_in(const Expr& argument) {
+  return is_constant(argument, -1) ? std::nullopt : std::optional(decoded<Combiner>(argument));
 }
 
 }  // namespace
@@ -49,6 +55,8 @@ std::optional<Pipe> pipe_of(const Stmt& statement) {
     case Command::Multiply: return Pipe::M;
     case Command::WaitFlag: return decoded<Pipe>(arguments_of(statement)[1]);
     case Command::SetFlag:
+    case Command::Lock:
+    case Command::Unlock:
     case Command::Drain:
     case Command::Arrive:
     case Command::AwaitCores: return decoded<Pipe>(arguments_of(statement)[0]);
@@ -61,22 +69,28 @@ bool awaits_all_blocks(const Stmt& statement) {
          decoded<Meeting>(arguments_of(statement)[2]) == Meeting::SameKind;
 }
 
+std::optional<Combiner> combiner_of(const Stmt& statement) {
+  const std::optional<Command> command = command_of(statement);
+  if (command == Command::Store) return Transfer::of(statement).combiner;
+  return command == Command::CopyMatrix ? MatrixCopy::of(statement).combiner : std::nullopt;
+}
+
 Transfer Transfer::of(const Stmt& call) {
   Exprs x = arguments_of(call);
-  x.resize(8);
-  return {x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7]};
+  x.resize(9);
+  return {x[0], x[1], x[2], x[3], x[4], x[5], x[6], combiner_in(x[7]), x[8]};
 }
 
 Exprs Transfer::arguments() const {
-  Exprs all = {tile, tensor, rows, length, tile_stride, tensor_stride, cache};
+  Exprs all = {tile, tensor, rows, length, tile_stride, tensor_stride, cache, argument_for(combiner)};
   if (pad.defined()) all.push_back(pad);
   return all;
 }
 
 MatrixCopy MatrixCopy::of(const Stmt& call) {
   const Exprs& x = arguments_of(call);
-  return {x[0], x[1], decoded<Space>(x[2]), decoded<Space>(x[3]),  x[4],  x[5], x[6],
-          x[7], x[8], decoded<bool>(x[9]),  decoded<Split>(x[10]), x[11], x[12]};
+  return {x[0], x[1], decoded<Space>(x[2]), decoded<Space>(x[3]),  x[4],  x[5],  x[6],
+          x[7], x[8], decoded<bool>(x[9]),  decoded<Split>(x[10]), x[11], x[12], combiner_in(x[13])};
 }
 
 Exprs MatrixCopy::arguments() const {
@@ -92,7 +106,8 @@ Exprs MatrixCopy::arguments() const {
           encoded(transposed),
           encoded(split),
           vector_core,
-          cache};
+          cache,
+          argument_for(combiner)};
 }
 
 Product Product::of(const Stmt& call) {

@@ -27,10 +27,13 @@ enum class Command : uint8_t {
   Multiply,     // a Product
   SetFlag,      // (from, to, id)
   WaitFlag,     // the same
+  Lock,         // (pipe, id)
+  Unlock,       // the same
   Drain,        // (pipe)
   Arrive,       // (pipe, id, meeting)
   AwaitCores,   // the same
   ThreadFence,  //
+  Accumulate,   // (combiner, a zero of the type), or nothing to stop; a finished kernel has it in its copies
   Place,        // (tile, byte offset); only the back end makes it
 };
 ir::Call call_of(Command command, ir::Exprs arguments = {});
@@ -47,6 +50,8 @@ Enum decoded(const ir::Expr& argument) {
 // The pipe that a command is queued on, if any.
 std::optional<Pipe> pipe_of(const ir::Stmt& statement);
 bool awaits_all_blocks(const ir::Stmt& statement);
+// Of a copy to GM that combines atomically with what is there.
+std::optional<ir::Combiner> combiner_of(const ir::Stmt& statement);
 
 // Rows of consecutive elements. All of it lies within both buffers, and it is not empty.
 struct Transfer {
@@ -57,6 +62,7 @@ struct Transfer {
   ir::Expr tile_stride;  // in elements
   ir::Expr tensor_stride;
   ir::Expr cache;
+  std::optional<ir::Combiner> combiner;
   ir::Expr pad;  // what a load writes up to the next 32 bytes; absent for junk
 
   static Transfer of(const ir::Stmt& call);
@@ -80,6 +86,7 @@ struct MatrixCopy {
   Split split = Split::None;  // between the two vector cores
   ir::Expr vector_core = 0;   // whose UB gets it, if it is not split
   ir::Expr cache = 0;
+  std::optional<ir::Combiner> combiner;
 
   static MatrixCopy of(const ir::Stmt& call);
   ir::Exprs arguments() const;

@@ -208,7 +208,7 @@ Values begin_core(const Value& blocks, std::optional<int> vector_cores, std::str
       if (const auto function = vector_function(statement))
         kernel.threads[0] = std::max(kernel.threads[0], function->threads);
     });
-    kernel.body = std::move(scope.body);
+    kernel.body = resolve_accumulation(scope.body);
     assign_cores(kernel, vector_cores);
     return Block();
   };

@@ -15,8 +15,6 @@ _SCHEDULERS = [f"Ascend{kind}TileScheduler" for kind in ("", "Base", "Batched", 
 _MISSING = {
     **dict.fromkeys(_SCHEDULERS, "there are no scheduler classes\nhelp: loop over the tiles with T.Persistent"),
     **dict.fromkeys(_SCALED, "the cube takes no 8-bit or 4-bit floats\nhelp: scale them to bfloat16 in T.SimtVF"),
-    **dict.fromkeys(["set_atomic", "set_atomic_none"], "copies do not accumulate\nhelp: use T.atomic_add in T.SimtVF"),
-    **dict.fromkeys(["ascend_get_buf", "ascend_rls_buf"], "pipes have no locks\nhelp: use T.ascend_set_flag"),
 }
 
 

@@ -16,9 +16,10 @@ from tilewright.language.scalars import Int, Number
 
 __all__ = [
     "Cube", "Kernel", "MixedKernel", "SimdVF", "SimtVF", "Vector", "alloc_fragment", "annotate_buffer_versions",
-    "ascend_cross_core_set_flag", "ascend_cross_core_wait_flag", "ascend_pipe_barrier", "ascend_set_copy_pad_value",
-    "ascend_set_flag", "ascend_sync_inter_arrive", "ascend_sync_inter_wait", "ascend_threadfence", "ascend_wait_flag",
-    "copy", "dual_copy", "reinterpret",
+    "ascend_cross_core_set_flag", "ascend_cross_core_wait_flag", "ascend_get_buf", "ascend_pipe_barrier",
+    "ascend_rls_buf", "ascend_set_copy_pad_value", "ascend_set_flag", "ascend_sync_inter_arrive",
+    "ascend_sync_inter_wait", "ascend_threadfence", "ascend_wait_flag", "copy", "dual_copy", "reinterpret",
+    "set_atomic", "set_atomic_none",
 ]  # fmt: skip
 
 _CACHE_MODES = {
@@ -162,6 +163,15 @@ def dual_copy(src: Any, dst: Any, *, unit_flag_ctrl: object = None, l2_cache_ctr
     ascend.dual_copy(src, dst, _cache_mode(l2_cache_ctrl))
 
 
+def set_atomic(op: str, dtype: Any = "float32") -> None:
+    """Until `set_atomic_none`, copies to GM combine with what is there, by "add", "max" or "min"."""
+    ascend.start_accumulating(op, dtype)
+
+
+def set_atomic_none() -> None:
+    ascend.stop_accumulating()
+
+
 def reinterpret(value: Any, dtype: Any) -> Any:
     """The same bits as another type, of a scalar or of a register, as in `T.reinterpret(v, "uint32x64")`."""
     if isinstance(dtype, Register):
@@ -182,6 +192,22 @@ def ascend_set_flag(event: str, id: Int) -> None:
 def ascend_wait_flag(event: str, id: Int) -> None:
     """Stalls the second pipe of `event` until the flag is set, and clears it."""
     ascend.flag(True, event, id)
+
+
+def _lock(releases: bool, pipe: str, id: Int, mode: bool) -> None:
+    if mode:
+        core.refuse("a lock that does not block is not supported\nhelp: leave out `mode`, or use T.ascend_set_flag")
+    ascend.lock(releases, pipe, id)
+
+
+def ascend_get_buf(pipe: str, buf_id: Int, mode: bool = False) -> None:
+    """Stalls `pipe` until all that asked for this lock earlier have released it."""
+    _lock(False, pipe, buf_id, mode)
+
+
+def ascend_rls_buf(pipe: str, buf_id: Int, mode: bool = False) -> None:
+    """Releases the lock once `pipe` has finished its earlier work."""
+    _lock(True, pipe, buf_id, mode)
 
 
 def ascend_cross_core_set_flag(mode: int, pipe: str, id: Int) -> None:
