@@ -3,6 +3,7 @@
 #include "ascend/passes.h"
 #include "ir/traverse.h"
 #include "language/ascend/lanes.h"
+#include "language/ascend/relocation.h"
 
 namespace tilewright::ascend {
 

@@ -6,6 +6,7 @@
 #include "gpu/lower.h"
 #include "ir/traverse.h"
 #include "language/ascend/lanes.h"
+#include "language/ascend/relocation.h"
 
 namespace tilewright::ascend {
 
@@ -115,12 +116,13 @@ void distribute(const Block& body, const Function& owner, const Kernel& kernel, 
     is_size ? function.sizes.push_back(scalar)
             : function.parameters.push_back({.name = scalar->name, .scalar = scalar});
   }
-  std::unordered_map<Storage, Storage> renamed;
+  Relocation tiles;
   for (auto& [outside, inside] : routine.pointers) {
     const Buffer tensor = outside->memory == Memory::Global ? make_view(outside->name, outside, outside->type, {1})
                                                             : make_buffer(outside->name, Memory::Global, outside->type,
                                                                           outside->shape, outside->declared);
-    renamed[outside] = inside = tensor->storage;
+    inside = tensor->storage;
+    if (outside->memory == Memory::Shared) tiles.add(outside, inside);
     const auto aliases = [&](const Parameter& p) {
       return p.may_alias && p.tensor && p.tensor->storage == tensor->storage;
     };
@@ -129,17 +131,11 @@ void distribute(const Block& body, const Function& owner, const Kernel& kernel, 
          .tensor = tensor,
          .may_alias = std::any_of(owner.parameters.begin(), owner.parameters.end(), aliases)});
   }
-  std::unordered_map<Buffer, Buffer> views;
   Kernel block = kernel;
   block.grid = {1, 1, 1};
   block.block = {variable("block"), variable("block"), variable("block")};
   block.threads = {routine.threads, 1, 1};
-  block.body = rewrite_elements(rewrite(body, plain_tile_code), [&](const Element& element) -> Element {
-    const Buffer& old = element.buffer;
-    if (old->memory() != Memory::Shared || !renamed.contains(old->storage)) return element;
-    if (!views.contains(old)) views[old] = make_view(old->name, renamed[old->storage], old->type, old->shape);
-    return {views[old], element.indices};
-  });
+  block.body = tiles.redirect(rewrite(body, plain_tile_code));
   const analysis::Effects effects = analysis::effects_of(body);
   std::erase_if(block.placements, [&](const auto& placement) { return !effects.touches(placement.first->storage); });
   function.kernels = {block};

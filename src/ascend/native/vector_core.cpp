@@ -8,18 +8,8 @@ using namespace ir;
 
 Stmt VectorCore::own(const Stmt& statement) {
   // A fragment ends with its vector function, and keeps its storage so that it keeps its layout.
-  const Block allocated = rewrite({statement}, [&](const Stmt& inner) -> Block {
-    const Storage old = inner->is<Allocate>() ? inner->as<Allocate>()->buffer->storage : nullptr;
-    if (!old || old->memory == Memory::Fragment) return {inner};
-    const Buffer buffer = make_buffer(old->name, old->memory, old->type, old->shape, old->declared);
-    storages_[old] = buffer->storage;
-    return {stmt(Allocate{buffer}, inner->where)};
-  });
-  const Stmt twin = rewrite_elements(substitute(allocated, values_), [&](const Element& element) -> Element {
-    const Buffer& old = element.buffer;
-    if (!storages_.contains(old->storage)) return element;
-    if (!views_.contains(old)) views_[old] = make_view(old->name, storages_[old->storage], old->type, old->shape);
-    return {views_[old], element.indices};
+  const Stmt twin = own_memory_.reallocate(substitute(Block{statement}, values_), [](const Storage& storage) {
+    return storage->memory == Memory::Fragment ? std::nullopt : std::optional(storage->memory);
   })[0];
   const auto* let = twin->as<Let>();
   if (!let) return twin;

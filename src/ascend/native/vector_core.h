@@ -1,6 +1,7 @@
 #pragma once
 
 #include "language/ascend/program.h"
+#include "language/ascend/relocation.h"
 
 namespace tilewright::ascend {
 
@@ -18,8 +19,7 @@ class VectorCore {
 
  private:
   ir::ExprMap<ir::Expr> values_;
-  std::unordered_map<ir::Storage, ir::Storage> storages_;
-  std::unordered_map<ir::Buffer, ir::Buffer> views_;
+  Relocation own_memory_;
 };
 
 bool delivers_to_ub(const ir::Stmt& statement);

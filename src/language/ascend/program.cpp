@@ -192,24 +192,6 @@ bool has_simt(const Block& body) {
   });
 }
 
-Block moved_to(Memory memory, const Block& body, FunctionRef<bool(const Storage&)> is_chosen) {
-  std::unordered_map<Storage, Storage> moves;
-  const Block allocated = rewrite(body, [&](const Stmt& statement) -> Block {
-    const Buffer old = statement->is<Allocate>() ? statement->as<Allocate>()->buffer : nullptr;
-    if (!old || !is_chosen(old->storage)) return {statement};
-    const Buffer buffer = make_buffer(old->name, memory, old->type, old->shape, statement->where);
-    moves[old->storage] = buffer->storage;
-    return {stmt(Allocate{buffer}, statement->where)};
-  });
-  std::unordered_map<Buffer, Buffer> views;
-  return rewrite_elements(allocated, [&](const Element& element) -> Element {
-    const Buffer& old = element.buffer;
-    if (!moves.contains(old->storage)) return element;
-    if (!views.contains(old)) views[old] = make_view(old->name, moves[old->storage], old->type, old->shape);
-    return {views[old], element.indices};
-  });
-}
-
 void check_room(const std::vector<Tile>& tiles, int64_t more, bool has_simt, const Location& where) {
   for (const Space space : {Space::UB, Space::L1, Space::L0A, Space::L0B, Space::L0C}) {
     const bool is_ub = space == Space::UB;

@@ -12,7 +12,6 @@
 
 #include "ir/function.h"
 #include "language/ascend/hardware.h"
-#include "support/function_ref.h"
 
 namespace tilewright::ascend {
 
@@ -151,9 +150,6 @@ struct Tile {
 std::vector<Tile> tiles_of(const ir::Block& body);
 std::vector<Tile> own_tiles_of(const ir::Block& body);  // not those that its vector functions allocate
 bool has_simt(const ir::Block& body);
-
-// Puts some of the storages that the block allocates in another kind of memory.
-ir::Block moved_to(ir::Memory memory, const ir::Block& body, FunctionRef<bool(const ir::Storage&)> is_chosen);
 
 // Throws CompileError unless the tiles fit, with `more` bytes of UB beside them.
 void check_room(const std::vector<Tile>& tiles, int64_t more, bool has_simt, const Location& where);

@@ -7,6 +7,7 @@
 #include "ir/traverse.h"
 #include "language/ascend/dialect.h"
 #include "language/ascend/owners.h"
+#include "language/ascend/relocation.h"
 #include "language/builder.h"
 #include "language/control.h"
 
