@@ -152,4 +152,6 @@ def test_a_loop_is_split_at_a_mask_without_overflow(target, window):
             T.copy(seen, Y)
 
     expected = (np.arange(8)[:, None] * 64 - np.arange(128) - 100 < window).sum(0)
-    assert_array_equal(tilewright.compile(counts, -1, target=target)(window), expected)
+    y = np.zeros(128, "int32")
+    tilewright.compile(counts, target=target)(window, y)
+    assert_array_equal(y, expected)

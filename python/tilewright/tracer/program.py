@@ -170,7 +170,7 @@ class Program:
         except NameError as error:
             raise undefined_name(error, self._body) from None
         except TypeError as error:
-            if "'Expr' does not support ufuncs" not in str(error):
+            if "Expr' does not support ufuncs" not in str(error):
                 raise
         core.refuse("NumPy cannot compute with a kernel's values\nhelp: use T's functions, such as T.exp and T.max")
 

@@ -182,6 +182,8 @@ def install() -> None:
         is_class = isinstance(answer, type)  # programs also name these in annotations and isinstance
         setattr(torch.cuda, name, answer if is_class else _for_programs(answer, getattr(torch.cuda, name)))
     vars(torch.cuda).update(default_generators=(generator,), manual_seed_all=generator.manual_seed)  # for manual_seed
+    # Where there is a GPU, PyTorch may yet start it for its own ends, which puts the real generators back.
+    vars(torch.cuda)["_lazy_call"](lambda: vars(torch.cuda).update(default_generators=(generator,)))
     for name in ("mark", "range_end", "range_pop", "range_push", "range_start"):
         setattr(torch.cuda.nvtx, name, _always(0))
     torch.cuda.profiler.start = torch.cuda.profiler.stop = _always(None)
