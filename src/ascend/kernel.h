@@ -65,12 +65,7 @@ struct Program {
 // Takes a kernel of the common language as one SIMT function for each block.
 Program lower(const ir::Function& function);
 
-// A size or a count that a call's scalars decide. One that divides by zero is 0.
-inline int64_t value_of(const ir::Expr& expr, const ir::ExprMap<ir::Scalar>& values) {
-  return ir::evaluate(expr, values).value_or(ir::Scalar{}).integer;
-}
-
-// The lines that end a report of one.
+// The lines that end the report of a deadlock.
 inline std::string help_for_deadlock(Cores cores) {
   const std::string help =
       "help: each wait needs its own set or release, and a cross-core one an arrival from each partner";

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "ascend/toolkit.h"
+#include "runtime/formula.h"
 #include "runtime/npu.h"
 #include "support/numbers.h"
 #include "support/text.h"
@@ -112,8 +113,8 @@ class OnNpu : public runtime::Executable {
     const ir::Function& function = program_.function;
     const ir::ExprMap<ir::Scalar> values = runtime::values_of(function, frame);
     for (const CoreKernel& kernel : program_.kernels) {
-      if (value_of(kernel.blocks, values) <= most_blocks) continue;
-      throw ArgumentValueError(concat(kernel.name, " needs ", value_of(kernel.blocks, values),
+      if (runtime::compute_once(kernel.blocks, values) <= most_blocks) continue;
+      throw ArgumentValueError(concat(kernel.name, " needs ", runtime::compute_once(kernel.blocks, values),
                                       " blocks, and an NPU starts at most ", most_blocks,
                                       "\nhelp: let each block take several tiles, as with T.Persistent"));
     }
@@ -127,7 +128,7 @@ class OnNpu : public runtime::Executable {
     }
     for (const ir::Buffer& buffer : function.scratch) {
       int64_t bytes = bits(buffer->type) / 8;
-      for (const ir::Expr& extent : buffer->shape) bytes *= std::max<int64_t>(value_of(extent, values), 0);
+      for (const ir::Expr& extent : buffer->shape) bytes *= std::max<int64_t>(runtime::compute_once(extent, values), 0);
       arguments.add(session.allocate(bytes));
     }
 
@@ -135,7 +136,7 @@ class OnNpu : public runtime::Executable {
     const std::vector<void*>& entries = entries_on(frame.device);
     for (size_t index = 0; index < entries.size(); ++index) {
       const CoreKernel& kernel = program_.kernels[index];
-      const int64_t blocks = value_of(kernel.blocks, values);
+      const int64_t blocks = runtime::compute_once(kernel.blocks, values);
       if (blocks <= 0) continue;
       LaunchAttribute ub{.value = {static_cast<uint32_t>(kernel.bytes_in(Space::UB))}};
       LaunchConfig config{&ub, 1};

@@ -5,13 +5,13 @@
 #include "cpu/bytes.h"
 #include "cpu/compiler.h"
 #include "cpu/launch.h"
+#include "runtime/formula.h"
 
 namespace tilewright::cpu {
 namespace {
 
-// A size that the call's scalars decide. One that divides by zero is taken to be empty.
 int64_t size_of(const ir::Expr& expr, const ir::ExprMap<ir::Scalar>& values) {
-  return std::max<int64_t>(ir::evaluate(expr, values).value_or(ir::Scalar{}).integer, 0);
+  return std::max<int64_t>(runtime::compute_once(expr, values), 0);
 }
 
 Bytes allocate_scratch(const ir::Buffer& scratch, const ir::ExprMap<ir::Scalar>& values) {

@@ -62,6 +62,8 @@ ir::Scalar Formula::compute(const Node& node, Values values) const {
   }
   std::array<ir::Scalar, 3> operands;
   for (int position = 0; position < node.arity; ++position) operands[position] = operand(position);
+  // An operation computes in its first operand's type.
+  if (node.value.type == DType::Int64 && operands[0].type == DType::Int32) operands[0].type = DType::Int64;
   if (const auto result = ir::apply(node.op, node.value.type, std::span(operands).first(node.arity))) return *result;
   throw ArgumentValueError(concat("with these arguments, ", to_text(expr_), " divides by zero"));
 }
@@ -81,6 +83,17 @@ std::vector<Formula> formulas(std::span<const ir::Expr> exprs, const Slots& slot
   result.reserve(exprs.size());
   for (const ir::Expr& expr : exprs) result.emplace_back(expr, slots, where);
   return result;
+}
+
+int64_t compute_once(const ir::Expr& expr, const ir::ExprMap<ir::Scalar>& values, const Location& where) {
+  if (expr.is(Op::Constant)) return expr->value.integer;
+  Slots slots;
+  std::vector<ir::Scalar> scalars;
+  for (const auto& [var, value] : values) {
+    slots.emplace(var, scalars.size());
+    scalars.push_back(value);
+  }
+  return Formula(expr, slots, where)(scalars);
 }
 
 }  // namespace tilewright::runtime

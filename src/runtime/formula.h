@@ -47,4 +47,7 @@ class Formula {
 
 std::vector<Formula> formulas(std::span<const ir::Expr> exprs, const Slots& slots, const Location& where);
 
+// What the expression's formula would give, for a back end that need not hurry.
+int64_t compute_once(const ir::Expr& expr, const ir::ExprMap<ir::Scalar>& values, const Location& where = {});
+
 }  // namespace tilewright::runtime

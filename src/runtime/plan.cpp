@@ -87,19 +87,25 @@ void require_solvable(const Plan& plan) {
   }
 }
 
-// A grid's extents are int32, and one that is given as an int64 must lose nothing. A launch in a branch has a Select.
-ir::Expr fits_a_grid(const ir::Expr& extent) {
-  if (extent.is(Op::Select)) return ir::select(extent[0], fits_a_grid(extent[1]), fits_a_grid(extent[2]));
-  if (!extent.is(Op::Cast) || extent[0]->type != DType::Int64) return ir::boolean(true);
-  return std::numeric_limits<int32_t>::min() <= extent[0] && extent[0] <= std::numeric_limits<int32_t>::max();
+// A kernel may compute its grid's extents again, so no int32 in them may have lost bits. A launch in a branch has a
+// Select.
+ir::Expr loses_nothing(const ir::Expr& expr) {
+  if (expr.is(Op::Select)) return ir::select(expr[0], loses_nothing(expr[1]), loses_nothing(expr[2]));
+  ir::Expr holds = ir::boolean(true);
+  for (const ir::Expr& operand : expr->operands) holds = holds && loses_nothing(operand);
+  const bool is_narrowed = expr.is(Op::Cast) && expr[0]->type == DType::Int64;
+  if (expr->type != DType::Int32 || !(is_narrowed || expr.is(Op::Mul))) return holds;
+  const ir::Expr& wide = is_narrowed ? expr[0] : expr;
+  return holds && std::numeric_limits<int32_t>::min() <= wide && wide <= std::numeric_limits<int32_t>::max();
 }
 
 std::vector<ir::Precondition> preconditions_of(const ir::Function& function) {
   std::vector<ir::Precondition> all = function.preconditions;
   for (const ir::Kernel& kernel : function.kernels) {
     for (const ir::Expr& extent : kernel.grid) {
-      const ir::Expr fits = fits_a_grid(extent);
-      if (!ir::is_constant(fits, 1)) all.push_back({fits, "a grid extent must be below 2^31", kernel.where});
+      const ir::Expr fits = loses_nothing(extent) && (extent.is(Op::Add) ? extent <= INT32_MAX : ir::boolean(true));
+      if (!ir::is_constant(fits, 1))
+        all.push_back({fits, "a grid extent, and each int32 product in it, must be below 2^31", kernel.where});
     }
   }
   return all;

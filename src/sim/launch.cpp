@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "ir/print.h"
+#include "runtime/formula.h"
 #include "support/numbers.h"
 #include "support/text.h"
 
@@ -77,9 +77,7 @@ Call::Call(const Code& code, const runtime::Frame& frame)
 }
 
 int64_t Call::integer(const ir::Expr& expr, const Location& where) const {
-  const std::optional<ir::Scalar> value = ir::evaluate(expr, values);
-  if (!value) throw KernelFault(describe(where, "error", concat("integer division by zero in ", ir::to_text(expr))));
-  return value->integer;
+  return runtime::compute_once(expr, values, where);
 }
 
 std::vector<int64_t> Call::integers(const ir::Exprs& exprs, const Location& where) const {
@@ -93,10 +91,11 @@ Launch::Launch(Call& call, const KernelCode& code)
   const gpu::Kernel& kernel = *code.kernel;
   for (int axis = 0; axis < 3; ++axis) grid[axis] = std::max<int64_t>(0, call.integer(kernel.grid[axis], kernel.where));
   if (blocks() == 0) return;
-  if (grid[1] > 65535 || grid[2] > 65535) {
+  if (grid[0] > INT32_MAX || grid[1] > 65535 || grid[2] > 65535) {
     throw KernelFault(
         describe(kernel.where, "error",
-                 concat("the grid is (", join(grid), "), but its last two extents may be at most 65535")));
+                 concat("the grid is (", join(grid),
+                        "), but its first extent must be below 2^31, and its last two extents may be at most 65535")));
   }
   for (const gpu::TensorMap& map : kernel.maps) maps.push_back(bind(call, code, map));
 

@@ -224,6 +224,19 @@ def test_an_int64_grid_is_never_cut_to_fit(target):
     assert x.tolist() == [1, 1, 1, 0]
 
 
+def test_a_grid_does_not_wrap(target):
+    @T.prim_func
+    def mark(X: T.Tensor((4,), "int32"), side: T.int32, share: T.int32):
+        with T.Kernel(side * side // share, threads=1) as b:
+            X[b] = 1
+
+    kernel, x = tilewright.compile(mark, target=target), np.zeros(4, "int32")
+    with pytest.raises(ValueError, match=r"must be below 2\^31"):
+        kernel(x, 2**16, 2**31 - 1)
+    kernel(x, 2**15, 2**29)
+    assert x.tolist() == [1, 1, 0, 0]
+
+
 def test_four_bit_tensors_come_and_go_as_bytes(target):
     n = T.dynamic("n")
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/formula.h"
+
 namespace tilewright::ascend {
 namespace {
 
@@ -12,8 +14,8 @@ TensorSpan span_of(const ir::Buffer& tensor, uintptr_t start, const ir::ExprMap<
   const int bytes = bits(tensor->type) / 8;
   TensorSpan span{tensor->storage, start, start + bytes};
   for (size_t axis = 0; axis < tensor->rank(); ++axis) {
-    const int64_t extent = value_of(tensor->shape[axis], values),
-                  reach = (extent - 1) * value_of(tensor->strides[axis], values) * bytes;
+    const int64_t extent = runtime::compute_once(tensor->shape[axis], values),
+                  reach = (extent - 1) * runtime::compute_once(tensor->strides[axis], values) * bytes;
     if (extent <= 0) return {tensor->storage, start, start};
     (reach < 0 ? span.begin : span.end) += reach;
   }

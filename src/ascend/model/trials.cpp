@@ -4,6 +4,7 @@
 
 #include "ascend/model/machine.h"
 #include "ascend/model/tensors.h"
+#include "runtime/formula.h"
 #include "support/text.h"
 
 namespace tilewright::ascend {
@@ -48,7 +49,7 @@ class Trials {
     for (size_t index = 0; index < entries_.size(); ++index) {
       const CoreKernel& kernel = program_.kernels[index];
       run_model({kernel, source_.origins, entries_[index], tensors.arguments(), tensors.spans(),
-                 static_cast<int>(value_of(kernel.blocks, values_)), trial});
+                 static_cast<int>(runtime::compute_once(kernel.blocks, values_)), trial});
     }
   }
 
