@@ -14,7 +14,7 @@ class Agreement {
   Agreement(const Block& body, const Var& thread)
       : thread_(thread), uniformity_(body, thread), opaque_(body, variable("no_thread")) {}
 
-  // `in_tile_loop`: a jump here would decide whether tile operations run.
+  // `in_tile_loop`: a jump here could make only some threads miss tile operations. Those that return are not missed.
   Block run(const Block& block, int first, bool in_tile_loop) const {
     Block result;
     for (const Stmt& statement : block) {
@@ -26,8 +26,9 @@ class Agreement {
       const auto agree = [&](const Expr& value) { return agreed(value, first, statement->where, result); };
       const Stmt steered = statement->is<If, For>() ? map_exprs(statement, agree) : statement;
       const auto* scope = statement->as<ThreadScope>();
+      const bool may_part = statement->is<For, Loop>() && uniformity_.diverges(statement);
       result.push_back(map_blocks(steered, [&](const Block& body) {
-        return run(body, scope ? scope->first : first, in_tile_loop || statement->is<For, Loop>());
+        return run(body, scope ? scope->first : first, in_tile_loop || may_part);
       }));
     }
     return result;

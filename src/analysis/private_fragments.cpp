@@ -1,7 +1,8 @@
 #include "analysis/private_fragments.h"
 
-#include <algorithm>
+#include <numeric>
 
+#include "analysis/thread_scopes.h"
 #include "analysis/uniformity.h"
 #include "ir/traverse.h"
 
@@ -23,47 +24,78 @@ Storage set_by(const Stmt& statement) {
 
 class FragmentSurvey {
  public:
-  explicit FragmentSurvey(const Kernel& kernel) : uniformity_(kernel.body, kernel.thread) {
-    visit(kernel.body, Takers::All);
+  explicit FragmentSurvey(const Kernel& kernel) : thread_(kernel.thread), uniformity_(kernel.body, kernel.thread) {
+    Takers all{Takers::All, std::vector<int>(kernel.thread_count())};
+    std::iota(all.threads.begin(), all.threads.end(), 0);
+    visit(kernel.body, all);
+    // A parallel loop cannot tell which threads' copies were set, so it must mean one value.
+    for (const Storage& storage : set_by_some_) {
+      if (!read_in_parallel_.contains(storage)) contested.insert(storage);
+    }
   }
 
   StorageSet contested;  // threads store different values to one element
   StorageSet tiles;      // used in a way that needs one tile for all of them
 
  private:
-  enum class Takers : uint8_t { All, Some, Chosen };
+  struct Takers {
+    enum Kind : uint8_t { All, Some, Chosen } kind;
+    std::vector<int> threads;  // those that may get here
+  };
 
-  void visit(const Block& block, Takers takers) {
+  void visit(const Block& block, const Takers& takers) {
     for (const Stmt& statement : block) {
       if (statement->is<Parallel>()) {
         visit_parallel(statement);
         continue;
       }
-      for_each_access(statement, [&](const Access& access) { note(statement, access, takers); });
-      for_each_block(statement, [&](const Block& inner) { visit(inner, std::max(takers, takers_within(statement))); });
+      if (const auto* let = statement->as<Let>(); let && uniformity_.varies(let->value)) {
+        if (Expr value = substitute(let->value, definitions_); value->size < 1000) definitions_[let->var] = value;
+      }
+      for_each_access(statement, [&](const Access& access) { note(statement, access, takers.kind); });
+      for_each_block(statement, [&](const Block& inner) { visit(inner, within(statement, inner, takers)); });
     }
   }
 
   // What one chosen thread stores, as under `tx == 0`, is for all to see.
-  Takers takers_within(const Stmt& statement) const {
-    if (!uniformity_.diverges(statement)) return Takers::All;
-    const auto chooses = [&](const Expr& part) {
-      return (part.is(Op::Eq) || (part.is(Op::Lt) && is_constant(part[1], 1))) && uniformity_.varies(part);
-    };
+  Takers within(const Stmt& statement, const Block& inner, Takers takers) const {
+    if (const auto* scope = statement->as<ThreadScope>())
+      std::erase_if(takers.threads, [&](int t) { return t < scope->first || t >= scope->first + scope->count; });
+    if (inner.empty() || takers.kind == Takers::Chosen || !uniformity_.diverges(statement)) return takers;
+    takers.kind = Takers::Some;
     const auto* branch = statement->as<If>();
-    return branch && contains(branch->condition, chooses) ? Takers::Chosen : Takers::Some;
+    if (!branch) return takers;
+    const Expr condition = substitute(branch->condition, definitions_);
+    bool undecided = false;
+    std::erase_if(takers.threads, [&](int thread) {
+      const std::optional<bool> holds = outcome(condition, thread);
+      undecided |= !holds.has_value();
+      return holds == (&inner != &branch->then_body);
+    });
+    // Where data decides, an equality is taken to pick one thread.
+    const auto picks = [&](const Expr& part) { return part.is(Op::Eq) && uniformity_.varies(part); };
+    if (takers.threads.size() <= 1 || (undecided && contains(condition, picks))) takers.kind = Takers::Chosen;
+    return takers;
   }
 
-  void note(const Stmt& statement, const Access& access, Takers takers) {
+  std::optional<bool> outcome(const Expr& condition, int thread) const {
+    if (condition.is(Op::And) && (outcome(condition[0], thread) == false || outcome(condition[1], thread) == false))
+      return false;
+    const std::optional<Scalar> value = evaluate(condition, {{thread_, {DType::Int32, thread}}});
+    return value ? std::optional(value->integer != 0) : std::nullopt;
+  }
+
+  void note(const Stmt& statement, const Access& access, Takers::Kind takers) {
     const Storage& storage = access.element.storage();
     if (storage->memory != Memory::Fragment || (access.writes() && storage == set_by(statement))) return;
     if (is_tile_operation(statement) || statement->is<Accumulate>() || uniformity_.varies(offset_of(access.element)))
       tiles.insert(storage);
     const auto* store = statement->as<Store>();
-    if (!store || !access.writes()) return;
+    if (!store || !access.writes() || takers == Takers::Chosen) return;
     const bool accumulates = effects_of({statement}).reads.contains(storage);
-    if (takers != Takers::Chosen && (uniformity_.varies(store->value) || (takers == Takers::Some && accumulates)))
-      contested.insert(storage);
+    const bool varies = uniformity_.varies(store->value);
+    if (takers == Takers::All ? varies : accumulates) contested.insert(storage);
+    if (takers == Takers::Some && varies) set_by_some_.insert(storage);
   }
 
   // Each iteration may read its thread's copy of a small fragment, and each thread can set all of its own.
@@ -74,11 +106,16 @@ class FragmentSurvey {
         const Storage& storage = access.element.storage();
         if (storage->memory != Memory::Fragment) return;
         if (access.writes() ? set_by(loop) != storage : known(product(storage->shape)) > small) tiles.insert(storage);
+        if (access.reads()) read_in_parallel_.insert(storage);
       });
     });
   }
 
+  Var thread_;
   Uniformity uniformity_;
+  ExprMap<Expr> definitions_;
+  StorageSet set_by_some_;
+  StorageSet read_in_parallel_;
 };
 
 Block in_every_thread(const Stmt& statement) {
@@ -125,7 +162,8 @@ Block privatize_fragments(const Kernel& kernel) {
     return Block{allocation ? stmt(Allocate{moved(allocation->buffer), allocation->address}, statement->where)
                             : statement};
   });
-  // What is loaded from them now varies too.
+  // What is loaded from them now varies too, and may steer tile operations.
+  result.body = find_thread_scopes(result);
   return privatize_fragments(result);
 }
 

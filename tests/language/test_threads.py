@@ -244,3 +244,75 @@ def test_an_unread_result_of_a_call_is_not_asked_for():
     lines = {name: line for line in str(program).splitlines() for name in ("decode", "measure") if name in line}
     assert "=" not in lines["decode"]
     assert "=" in lines["measure"]
+
+
+def test_a_fragment_that_one_thread_sets_is_seen_by_all(target):
+    @tw.jit(target=target)
+    def program(X: T.Tensor(64, "float32")):
+        Y = T.empty((6, 64), "float32")
+        with T.Kernel(1, threads=64):
+            t = T.get_thread_binding()
+            named, last, otherwise, per_warp, warps_sum, found = (T.alloc_fragment(1, "float32") for _ in range(6))
+            for fragment in (named, last, otherwise, per_warp, warps_sum, found):
+                T.clear(fragment)
+            leader = t == 3
+            if leader:
+                named[0] = X[t]
+            if X[1] > 0 and t >= 63:
+                last[0] = X[t]
+            if t > 0:
+                Y[2, t] = 0
+            else:
+                otherwise[0] += X[9]
+            if t % 32 == 0:  # two threads, so each has its own
+                per_warp[0] += X[t + 1]
+            Y[0, t], Y[1, t], Y[2, t], Y[3, t] = named[0], last[0], otherwise[0], per_warp[0]
+            if t < 32:
+                warps_sum[0] = T.warp_reduce_sum(X[t])
+            if X[t] > 4.5 and X[t] < 5.5:
+                found[0] = t
+            for i in T.Parallel(64):
+                Y[4, i], Y[5, i] = warps_sum[0], found[0]
+        return Y
+
+    x = np.arange(64, dtype=np.float32)
+    expected = np.broadcast_arrays(3, 63, 9, np.where(x % 32 == 0, x + 1, 0), x[:32].sum(), 5)
+    assert_array_equal(program(x), expected)
+
+
+def test_a_fragment_of_each_threads_own_may_steer_tile_operations(target):
+    @tw.jit(target=target)
+    def program(X: T.Tensor((4, 128), "float32"), Rows: T.Tensor(32, "int32")):
+        Y = T.empty(128, "float32")
+        with T.Kernel(1, threads=64):
+            rows, total = T.alloc_fragment(1, "int32"), T.alloc_fragment(128, "float32")
+            S = T.alloc_shared(128, "float32")
+            T.clear(rows)
+            T.clear(total)
+            rows[0] = T.warp_reduce_max(Rows[T.get_thread_binding() % 32])
+            for k in T.Pipelined(rows[0], num_stages=2):
+                T.copy(X[k, :], S)
+                for i in T.Parallel(128):
+                    total[i] += S[127 - i]
+            T.copy(total, Y)
+        return Y
+
+    x = np.arange(512, dtype=np.float32).reshape(4, 128)
+    assert_array_equal(program(x, np.arange(32, dtype=np.int32) % 4), x[:3, ::-1].sum(0))
+
+
+def test_a_warp_may_return_from_a_loop_of_tile_operations(target):
+    @tw.jit(target=target)
+    def program(X: T.Tensor((2, 64), "float32"), Y: T.Tensor(64, "float32")):
+        with T.Kernel(1, threads=64):
+            t = T.get_thread_binding()
+            S = T.alloc_shared(64, "float32")
+            for k in T.serial(2):
+                T.copy(X[k, :], S)
+                if T.any_sync(S[t] > 100):
+                    T.thread_return()
+                Y[t] += S[t]
+
+    x, y = np.arange(128, dtype=np.float32).reshape(2, 64), np.zeros(64, np.float32)
+    program(x, y)
+    assert_array_equal(y, x[0] + x[1] * (x[0] < 32))
