@@ -89,6 +89,12 @@ class Trace {
     if (const auto place = place_of(expr->element())) reads_.emplace_back(*place, Reader{iteration_, where});
   }
 
+  bool may_be_old(const ir::Expr& value, const Place& place) const {
+    if (!value.is(Op::Select)) return value.is(Op::Load) && place_of(value->element()) == place;
+    if (const auto holds = evaluate(value[0], values_)) return may_be_old(value[holds->integer != 0 ? 1 : 2], place);
+    return may_be_old(value[1], place) || may_be_old(value[2], place);
+  }
+
   void run(const ir::Block& block) {
     for (const ir::Stmt& statement : block) {
       ir::for_each_expr(statement, [&](const ir::Expr& expr) { read(expr, statement->where); });
@@ -99,8 +105,7 @@ class Trace {
           run(holds->integer != 0 ? branch->then_body : branch->else_body);
       } else if (const auto* store = statement->as<ir::Store>()) {
         const std::optional<Place> place = place_of(store->target);
-        const bool changes = !store->value.is(Op::Load) || place_of(store->value->element()) != place;
-        if (place && changes) writers_[*place].insert(iteration_);
+        if (place && !may_be_old(store->value, *place)) writers_[*place].insert(iteration_);
       }
     }
   }

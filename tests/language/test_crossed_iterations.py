@@ -40,6 +40,10 @@ def never_chosen(S, i):
     S[i] = T.if_then_else(i < 256, S[i], S[i ^ 1])
 
 
+def add_to_odd(S, i):
+    S[i] = T.if_then_else(i % 2 == 1, S[i] + S[i - 1], S[i])
+
+
 def trace(step):
     @T.prim_func
     def program(X: T.Tensor((256,), "float32")):
@@ -57,7 +61,7 @@ def test_a_warning_names_the_element(step, element):
         trace(step)
 
 
-@pytest.mark.parametrize("step", [spread_the_first, fold_halves, order_pairs, never_chosen])
+@pytest.mark.parametrize("step", [spread_the_first, fold_halves, order_pairs, never_chosen, add_to_odd])
 def test_no_warning(step):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
