@@ -163,7 +163,8 @@ std::optional<Value> on_integers(std::string_view name, const Values& x) {
 std::optional<Value> on_floats(std::string_view name, const Values& x) {
   if (const auto op = analysis::approximated_by(name)) {
     const ir::Expr exact = compute(*op, all_as(Float32, x)).expr;
-    return exact.is(*op) ? ir::foreign(std::string(name), Float32, exact->operands) : exact;
+    const bool on_device = exact.is(*op) && builder().inside(Scope::Kind::Kernel);
+    return on_device ? ir::foreign(std::string(name), Float32, exact->operands) : exact;
   }
   if (name == "__saturatef" && x.size() == 1) return call_on("clamp", Float32, {x[0], 0, 1});
   if (is_among(name, {"__fadd_rn", "__fsub_rn", "__fdiv_rn", "__frcp_rn", "__fsqrt_rn"})) {

@@ -26,10 +26,11 @@ void check_name(std::string_view name) {
 Value call_extern(std::optional<Type> type, std::string_view function, const Values& arguments, bool pure) {
   Builder& b = builder();
   const bool in_prelude =
-      b.kernel().prelude.find(concat(" ", function, "(")) != std::string::npos && !function.starts_with("__");
+      !function.starts_with("__") && b.kernel().prelude.find(concat(" ", function, "(")) != std::string::npos;
   if (const auto result = in_prelude ? std::nullopt : call_cuda_library(function, arguments)) {
     return type && result->defined() ? convert(*result, *type) : Value();
   }
+  b.kernel();
   check_name(function);
   ir::Exprs exprs;
   for (const Value& argument : arguments) {

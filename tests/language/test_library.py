@@ -95,6 +95,18 @@ def test_approximations_are_taken_only_on_a_gpu(target):
     assert "__fdividef(1.0f, 1.0f + float(__expf(" in silu.compile().explain().source
 
 
+def test_outside_a_kernel_an_approximation_is_exact(target):
+    @tw.jit(target=target)
+    def program(Y: T.Tensor(4, "float32"), scale: T.float32):
+        inverse = T.fast_rcp(scale)
+        with T.Kernel(T.cast(T.round(T.__log2(scale)), "int32"), threads=32) as block:
+            Y[block] = inverse
+
+    y = np.zeros(4, np.float32)
+    program(y, 8.0)
+    assert_array_equal(y, [0.125, 0.125, 0.125, 0])
+
+
 def test_cuda_functions_on_words(target):
     x = np.uint32([0, 1, 0x80FF7F01, 0x7F0180FF, 0xFFFFFFFF, 0x12345678, 0x1234000D])
     a, b = np.meshgrid(x, x, indexing="ij")
