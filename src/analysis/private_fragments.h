@@ -6,6 +6,7 @@
 
 namespace tilewright::analysis {
 
+// Needs: thread scopes found.
 ir::Block privatize_fragments(const ir::Kernel& kernel);
 
 }  // namespace tilewright::analysis

@@ -55,6 +55,8 @@ std::optional<ir::Op> approximated_by(std::string_view function) {
   return {};
 }
 
+bool is_opaque(const ir::Expr& expr) { return expr.is(ir::Op::Foreign) && !approximated_by(expr->name); }
+
 ir::Function with_stand_ins(ir::Function function) {
   for (ir::Kernel& kernel : function.kernels) {
     kernel.body = ir::rewrite_exprs(kernel.body, [](const ir::Expr& expr) {

@@ -16,8 +16,7 @@ Uniformity::Uniformity(const Block& body, const Var& thread) : vars_{thread}, lo
 bool Uniformity::varies(const Expr& expr) const {
   return contains(expr, [&](const Expr& part) {
     if (part.is(Op::Variable)) return vars_.contains(part);
-    return (part.is(Op::Foreign) && !approximated_by(part->name)) ||
-           (part->buffer && locals_.contains(part->buffer->storage));
+    return is_opaque(part) || (part->buffer && locals_.contains(part->buffer->storage));
   });
 }
 

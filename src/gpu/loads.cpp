@@ -1,5 +1,6 @@
 #include "gpu/loads.h"
 
+#include "analysis/stand_ins.h"
 #include "gpu/bulk_copy.h"
 #include "gpu/tiles.h"
 #include "ir/traverse.h"
@@ -27,7 +28,7 @@ std::optional<TileLoad> TileLoad::at(const Block& block, size_t index) {
 bool Foresight::sees(const Expr& expr) const {
   return !contains(expr, [&](const Expr& part) {
     if (part.is(Op::Variable)) return hidden_.contains(part);
-    if (!part->buffer) return part.is(Op::Foreign);
+    if (!part->buffer) return analysis::is_opaque(part);
     return !is_steady_(part->buffer->storage) || !sees(product(part->buffer->shape) + product(part->buffer->strides));
   });
 }

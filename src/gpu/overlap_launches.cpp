@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/effects.h"
+#include "analysis/stand_ins.h"
 #include "ir/traverse.h"
 
 namespace tilewright::gpu {
@@ -19,7 +20,7 @@ bool writes_are_known(const Program& program) {
     walk(kernel.body, [&](const Stmt& statement) {
       known &= !statement->is<Call>() && !(statement->is<Allocate>() && statement->as<Allocate>()->address.defined());
     });
-    walk_exprs(kernel.body, [&](const Expr& expr) { known &= !expr.is(Op::Foreign); });
+    walk_exprs(kernel.body, [&](const Expr& expr) { known &= !analysis::is_opaque(expr); });
   }
   return known;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/stand_ins.h"
 #include "gpu/tiles.h"
 #include "ir/traverse.h"
 
@@ -16,7 +17,7 @@ bool counts_threads(const Stmt& statement, const Var& thread) {
   bool found = statement->is<ThreadScope, WarpOp, Print, Call, Mbarrier, SetRegisters>() ||
                (statement->is<Barrier>() && statement->as<Barrier>()->kind != Barrier::Kind::Scope);
   for_each_expr(statement, [&](const Expr& expr) {
-    found |= contains(expr, [&](const Expr& part) { return same(part, thread) || part.is(Op::Foreign); });
+    found |= contains(expr, [&](const Expr& part) { return same(part, thread) || analysis::is_opaque(part); });
   });
   return found;
 }

@@ -141,3 +141,13 @@ def test_an_export_replaces_only_its_own_files(tmp_path):
         kernel.export(tmp_path, "../up")
     with pytest.raises(ValueError, match="`read` cannot be the name of a C function here; `read_1` can"):
         kernel.export(tmp_path, "read")
+
+
+def test_a_cpu_export_has_exact_functions_for_approximate_ones(tmp_path):
+    @T.prim_func
+    def sigmoid(X: T.Tensor((1,), "float32")):
+        with T.Kernel(1, threads=1):
+            X[0] = T.fast_rcp(1 + T.__exp(-X[0]))
+
+    kernel = tilewright.compile(sigmoid, target="cpu")
+    assert "__exp" not in "".join(file.read_text() for file in kernel.export(tmp_path) if "blocks" in file.name)

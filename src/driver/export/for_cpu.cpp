@@ -1,3 +1,4 @@
+#include "analysis/stand_ins.h"
 #include "cpu/compiler.h"
 #include "cpu/program.h"
 #include "driver/export/host_printer.h"
@@ -28,7 +29,8 @@ class CpuPrinter final : public HostPrinter {
 
  private:
   Target print_launches() override {
-    cpu::Program program = cpu::lower(function, {.aligned = false, .small = false}, cpu::native_lanes());
+    cpu::Program program =
+        cpu::lower(analysis::with_stand_ins(function), {.aligned = false, .small = false}, cpu::native_lanes());
     std::vector<std::string> arguments;
     for (const ir::Parameter& parameter : function.parameters) arguments.push_back(name_of(parameter));
     for (const ir::Var& size : function.sizes) arguments.push_back(names.of(size.get()));
