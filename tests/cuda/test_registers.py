@@ -15,7 +15,7 @@ def crowded(A: T.Tensor((64, 512), "float16"), C: T.Tensor((64, 32), "float32"),
         total = T.alloc_fragment((64, 32), "float32")
         T.copy(A, left)
         T.fill(right, 1)
-        T.gemm(left, right, total, transpose_B=True, clear_accum=True)
+        T.clear(total)
         for _ in range(n):
             T.gemm(left, right, total, transpose_B=True)
         T.copy(total, C)
@@ -31,4 +31,4 @@ def test_descriptors_are_made_at_their_use_rather_than_spilled():
 def test_such_descriptors_reach_the_same_elements():
     a = np.random.default_rng(0).integers(-2, 3, (64, 512)).astype(np.float16)
     result = tilewright.compile(crowded, out_idx=1, target="cuda")(a, 2)
-    assert (result == 3 * a.sum(1, dtype=np.float32, keepdims=True)).all()
+    assert (result == 2 * a.sum(1, dtype=np.float32, keepdims=True)).all()

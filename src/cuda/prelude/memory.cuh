@@ -95,7 +95,8 @@ tw_inline unsigned long long tw_matrix(const void* tile, unsigned chunks) {
   return swizzle << 62 | StrideBytes / 16ull << 32 | (start + (LeadingBytes / 16 << 16) + chunks);
 }
 
-// The same, made where it stands. The compiler cannot move it out of a loop, and hold it in registers meanwhile.
+// The same, made where it stands, so that it is not held in registers throughout a loop. Newer versions of ptxas may
+// still keep one that an earlier product has made.
 template <int LeadingBytes, int StrideBytes, int SwizzleBytes>
 tw_inline unsigned long long tw_matrix_here(const void* tile, unsigned chunks) {
   const unsigned long long first = tw_matrix<LeadingBytes, StrideBytes, SwizzleBytes>(tile, 0);
