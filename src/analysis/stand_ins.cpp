@@ -10,12 +10,6 @@
 namespace tilewright::analysis {
 namespace {
 
-bool skip(std::string_view& text, std::string_view start) {
-  const bool found = text.starts_with(start);
-  if (found) text.remove_prefix(start.size());
-  return found;
-}
-
 bool skip_past(std::string_view& text, std::string_view end) {
   const size_t found = text.find(end);
   text.remove_prefix(found == std::string_view::npos ? text.size() : found + end.size());
@@ -24,21 +18,21 @@ bool skip_past(std::string_view& text, std::string_view end) {
 
 // One instruction, which prefetches and has no outputs.
 bool skip_prefetch(std::string_view& text) {
-  if (!skip(text, "asm(\"") && !skip(text, "asmvolatile(\"")) return false;
-  if (!skip(text, "prefetch") && !skip(text, "cp.async.bulk.prefetch")) return false;
-  return skip_past(text, ";") && skip(text, "\"::") && skip_past(text, ";");
+  if (!take_prefix(text, "asm(\"") && !take_prefix(text, "asmvolatile(\"")) return false;
+  if (!take_prefix(text, "prefetch") && !take_prefix(text, "cp.async.bulk.prefetch")) return false;
+  return skip_past(text, ";") && take_prefix(text, "\"::") && skip_past(text, ";");
 }
 
 // What the function gives, if it only prefetches. `source` has no white space.
 std::optional<int> result_of_hint(std::string_view source, std::string_view name) {
   const std::string head = concat(name, '(');
   if (!skip_past(source, head) || source.find(head) != std::string_view::npos) return {};
-  if (!skip_past(source, ")") || !skip(source, "{")) return {};
+  if (!skip_past(source, ")") || !take_prefix(source, "{")) return {};
   do {
     if (!skip_prefetch(source)) return {};
   } while (source.starts_with("asm"));
   int result = 0;
-  if (!skip(source, "return")) return source.starts_with('}') ? std::optional(result) : std::nullopt;
+  if (!take_prefix(source, "return")) return source.starts_with('}') ? std::optional(result) : std::nullopt;
   source.remove_prefix(std::from_chars(source.data(), source.data() + source.size(), result).ptr - source.data());
   return source.starts_with(";}") ? std::optional(result) : std::nullopt;
 }
@@ -48,7 +42,7 @@ std::optional<int> result_of_hint(std::string_view source, std::string_view name
 std::optional<ir::Op> approximated_by(std::string_view function) {
   using enum ir::Op;
   if (function == "__fdividef") return Div;
-  if (!skip(function, "__") || !function.ends_with('f')) return {};
+  if (!take_prefix(function, "__") || !function.ends_with('f')) return {};
   for (const ir::Op op : {Exp, Exp10, Log, Log2, Log10, Sin, Cos, Tan, Pow}) {
     if (function.substr(0, function.size() - 1) == ir::info(op).name) return op;
   }

@@ -7,6 +7,7 @@
 #include "language/builder.h"
 #include "language/math.h"
 #include "language/threads.h"
+#include "support/text.h"
 
 namespace tilewright::language {
 namespace {
@@ -17,12 +18,6 @@ using enum DType;
 
 using Names = std::initializer_list<std::string_view>;
 bool is_among(std::string_view name, Names names) { return std::find(names.begin(), names.end(), name) != names.end(); }
-
-bool take_prefix(std::string_view& name, std::string_view prefix) {
-  const bool found = name.starts_with(prefix);
-  if (found) name.remove_prefix(prefix.size());
-  return found;
-}
 
 bool take_suffix(std::string_view& name, std::string_view suffix) {
   const bool found = name.ends_with(suffix);

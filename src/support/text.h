@@ -37,4 +37,11 @@ std::string join(const Range& parts, std::string_view separator = ", ") {
   return text;
 }
 
+// Removes the prefix, and says whether it was there.
+inline bool take_prefix(std::string_view& text, std::string_view prefix) {
+  const bool found = text.starts_with(prefix);
+  if (found) text.remove_prefix(prefix.size());
+  return found;
+}
+
 }  // namespace tilewright
