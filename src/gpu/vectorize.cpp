@@ -39,6 +39,33 @@ Guard guard_of(const Element& start, int64_t width, const Facts& facts) {
   return {both, is_constant(both, 1)};
 }
 
+// Where a body first stores to each element, or else first reads it, so that a fault in a run is reported there.
+class FirstUses {
+ public:
+  FirstUses(const Block& body, bool stores, const Location& otherwise) {
+    walk(body, [&](const Stmt& statement) {
+      analysis::for_each_access(statement, [&](const analysis::Access& access) {
+        if (access.single && access.writes() == stores && order_.emplace(load(access.element), lines_.size()).second)
+          lines_.push_back(statement->where ? statement->where : otherwise);
+      });
+    });
+    lines_.push_back(otherwise);
+  }
+
+  const Location& of(const LaneRun& run) const {
+    size_t first = lines_.size() - 1;
+    for (const LaneRun::Member& member : run.members) {
+      if (const auto found = order_.find(load(member.element)); found != order_.end())
+        first = std::min(first, found->second);
+    }
+    return lines_[first];
+  }
+
+ private:
+  ExprMap<size_t> order_;
+  std::vector<Location> lines_;
+};
+
 class Vectorizer {
  public:
   Vectorizer(const For& loop, const Location& where, bool asynchronous, Lowering& lowering)
@@ -81,14 +108,16 @@ class Vectorizer {
     Block result;
     Block stores;
     ExprMap<Element> held;
+    const FirstUses first_reads(body, false, where_);
+    const FirstUses first_stores(body, true, where_);
     for (const LaneRun& run : runs) {
       const Buffer& memory = run.start.buffer;
       const Buffer registers =
           allocate(result, memory->name + "_run", Memory::Local, memory->type, {run.length()}, where_);
       for (const auto& [element, place] : run.members) held[load(element)] = {registers, {place}};
       if (!is_constant(run.needed, 0))
-        append(result, when(run.needed, load_run(run, registers, facts, line_of(run, false, body)), where_));
-      if (run.is_stored()) append(stores, store_run(run, registers, facts, line_of(run, true, body)));
+        append(result, when(run.needed, load_run(run, registers, facts, first_reads.of(run)), where_));
+      if (run.is_stored()) append(stores, store_run(run, registers, facts, first_stores.of(run)));
     }
     const Block in_registers = rewrite_elements(body, [&](const Element& element) {
       const auto found = held.find(load(element));
@@ -101,22 +130,6 @@ class Vectorizer {
            })));
     append(result, stores);
     return result;
-  }
-
-  // The line of the first statement that stores to the run, or else reads it, so that a fault is reported there.
-  Location line_of(const LaneRun& run, bool stores, const Block& body) const {
-    Location found;
-    walk(body, [&](const Stmt& statement) {
-      analysis::for_each_access(statement, [&](const analysis::Access& access) {
-        const auto is_it = [&](const LaneRun::Member& member) {
-          return same(load(member.element), load(access.element));
-        };
-        if (!found && access.single && access.writes() == stores &&
-            std::any_of(run.members.begin(), run.members.end(), is_it))
-          found = statement->where;
-      });
-    });
-    return found ? found : where_;
   }
 
   // Calls `access` with the place of each wide access in the run, its guard, and its size in bytes.

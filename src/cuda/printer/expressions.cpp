@@ -10,8 +10,8 @@ namespace tilewright::cuda {
 
 using codegen::call;
 using codegen::Code;
-using codegen::is_narrow_float;
 using codegen::infix;
+using codegen::is_narrow_float;
 using ir::Op;
 
 namespace {
