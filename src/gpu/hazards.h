@@ -15,7 +15,7 @@ struct Touch {
   bool self_ordered = false;                   // its scope has mbarriers or named barriers of its own
   bool lands_later = false;                    // an asynchronous copy, which counts as written where it is awaited
   ir::Var earlier_round;                       // the variable of the loop whose back edge it has crossed, if any
-  std::shared_ptr<const ir::ExprSet> changed;  // and all that that loop declares
+  std::shared_ptr<const ir::ExprSet> changed;  // all that is declared in the last loop that it went round or left
   ir::Expr reached = ir::boolean(true);        // no thread makes it unless this holds
 };
 

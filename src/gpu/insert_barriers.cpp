@@ -33,7 +33,8 @@ bool merge(Unordered& into, const Unordered& more) {
   return into.size() > before;
 }
 
-// The accesses as the next round of a loop sees them; or, given neither variable, as the code after it does.
+// The accesses as a loop's next round sees them or, with no `round`, as what follows it does. Either may declare the
+// same variables again, with other values.
 Unordered seen_later(Unordered touches, const Var& round, const std::shared_ptr<const ExprSet>& declared) {
   for (Touch& touch : touches) {
     touch.earlier_round = round;
@@ -168,7 +169,7 @@ class BarrierInserter {
       merge(state, escaped);
       const Var round = loop->is<For>() ? loop->as<For>()->var : Var();
       if (merge(carried, seen_later(state, round, changed))) continue;
-      return {std::move(ordered), seen_later(state, {}, nullptr), next_loop_};
+      return {std::move(ordered), seen_later(state, {}, changed), next_loop_};
     }
   }
 
