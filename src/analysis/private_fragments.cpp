@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "analysis/thread_scopes.h"
-#include "analysis/uniformity.h"
+#include "analysis/thread_values.h"
 #include "ir/traverse.h"
 
 namespace tilewright::analysis {
@@ -49,9 +49,7 @@ class FragmentSurvey {
         visit_parallel(statement);
         continue;
       }
-      if (const auto* let = statement->as<Let>(); let && uniformity_.varies(let->value)) {
-        if (Expr value = substitute(let->value, definitions_); value->size < 1000) definitions_[let->var] = value;
-      }
+      values_.pass(statement);
       for_each_access(statement, [&](const Access& access) { note(statement, access, takers.kind); });
       for_each_block(statement, [&](const Block& inner) { visit(inner, within(statement, inner, takers)); });
     }
@@ -65,10 +63,10 @@ class FragmentSurvey {
     takers.kind = Takers::Some;
     const auto* branch = statement->as<If>();
     if (!branch) return takers;
-    const Expr condition = substitute(branch->condition, definitions_);
+    const Expr condition = values_.written_out(branch->condition);
     bool undecided = false;
     std::erase_if(takers.threads, [&](int thread) {
-      const std::optional<bool> holds = outcome(condition, thread);
+      const std::optional<bool> holds = outcome_in(condition, thread_, thread);
       undecided |= !holds.has_value();
       return holds == (&inner != &branch->then_body);
     });
@@ -76,13 +74,6 @@ class FragmentSurvey {
     const auto picks = [&](const Expr& part) { return part.is(Op::Eq) && uniformity_.varies(part); };
     if (takers.threads.size() <= 1 || (undecided && contains(condition, picks))) takers.kind = Takers::Chosen;
     return takers;
-  }
-
-  std::optional<bool> outcome(const Expr& condition, int thread) const {
-    if (condition.is(Op::And) && (outcome(condition[0], thread) == false || outcome(condition[1], thread) == false))
-      return false;
-    const std::optional<Scalar> value = evaluate(condition, {{thread_, {DType::Int32, thread}}});
-    return value ? std::optional(value->integer != 0) : std::nullopt;
   }
 
   void note(const Stmt& statement, const Access& access, Takers::Kind takers) {
@@ -113,7 +104,7 @@ class FragmentSurvey {
 
   Var thread_;
   Uniformity uniformity_;
-  ExprMap<Expr> definitions_;
+  ThreadValues values_{thread_, uniformity_};
   StorageSet set_by_some_;
   StorageSet read_in_parallel_;
 };

@@ -5,7 +5,7 @@
 #include "analysis/agreement.h"
 #include "analysis/roles.h"
 #include "analysis/split_variables.h"
-#include "analysis/uniformity.h"
+#include "analysis/thread_values.h"
 #include "ir/traverse.h"
 
 namespace tilewright::analysis {
@@ -61,10 +61,7 @@ class ScopeFinder {
   Block run(const Block& block, Run scope) {
     Block result;
     for (const Stmt& statement : block) {
-      if (const auto* let = statement->as<Let>(); let && !let->value->reads && uniformity_.varies(let->value)) {
-        if (Expr value = substitute(let->value, definitions_); value->size < 1000) definitions_[let->var] = value;
-      }
-      if (const auto* shuffle = statement->as<WarpOp>()) note_broadcast(*shuffle);
+      values_.pass(statement);
       if (statement->is<If>() && uniformity_.diverges(statement) && needs_scope(*statement->as<If>())) {
         if (const std::optional<Block> scopes = split(*statement->as<If>(), scope, statement->where)) {
           append(result, *scopes);
@@ -79,15 +76,6 @@ class ScopeFinder {
   }
 
  private:
-  // Programs find their warp's number as `shuffle(tx / 32, 0)`.
-  void note_broadcast(const WarpOp& shuffle) {
-    if (shuffle.kind != WarpOp::Kind::Shuffle || shuffle.mask.defined() || shuffle.value->reads) return;
-    const Expr source = kernel_.thread / shuffle.width * shuffle.width + shuffle.lane % shuffle.width;
-    const Expr value = substitute(substitute(shuffle.value, definitions_), {{kernel_.thread, source}});
-    if (as_integer(shuffle.lane) && evaluate(value, {{kernel_.thread, {DType::Int32, 0}}}))
-      definitions_[shuffle.result] = value;
-  }
-
   // A scope for each run of threads that agree, or nothing if the condition is not a function of the thread index.
   std::optional<Block> split(const If& branch, Run scope, const Location& where) {
     Exprs parts;
@@ -98,13 +86,13 @@ class ScopeFinder {
       Expr& side = uniformity_.varies(part) ? by_thread : common;
       side = side && part;
     }
-    by_thread = substitute(by_thread, definitions_);
+    by_thread = values_.written_out(by_thread);
 
     std::vector<bool> taken;
     for (int thread = scope.first; thread < scope.first + scope.count; ++thread) {
-      const std::optional<Scalar> value = evaluate(by_thread, {{kernel_.thread, {DType::Int32, thread}}});
-      if (!value) return std::nullopt;
-      taken.push_back(value->integer != 0);
+      const std::optional<bool> holds = outcome_in(by_thread, kernel_.thread, thread);
+      if (!holds) return std::nullopt;
+      taken.push_back(*holds);
     }
 
     Block result;
@@ -153,7 +141,7 @@ class ScopeFinder {
 
   const Kernel& kernel_;
   Uniformity uniformity_;
-  ExprMap<Expr> definitions_;
+  ThreadValues values_{kernel_.thread, uniformity_};
 };
 
 void refuse_divergent_tiles(const Block& block, const Uniformity& uniformity, const Stmt& cause) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/thread_values.h"
 #include "gpu/tiles.h"
 #include "ir/traverse.h"
 
@@ -63,13 +64,6 @@ Exprs readable_atoms(const Touch& a, const Touch& b, size_t axis, FunctionRef<bo
     reach += weight * width(either(a.facts.range(term.atom), b.facts.range(term.atom)));
   }
   return atoms;
-}
-
-// False only if the thread's index alone decides so.
-bool may_hold(const Expr& condition, const ExprMap<Scalar>& thread) {
-  if (condition.is(Op::And)) return may_hold(condition[0], thread) && may_hold(condition[1], thread);
-  const std::optional<Scalar> value = condition->reads ? std::nullopt : evaluate(condition, thread);
-  return !value || value->integer != 0;
 }
 
 analysis::Effects effects_of_tile_operations(const Block& body) {
@@ -168,7 +162,7 @@ std::vector<int> Hazards::threads_making(const Touch& earlier, const Touch& late
   std::vector<int> threads;
   for (int thread = std::min(earlier.threads.first, later.threads.first); thread < end; ++thread) {
     const auto makes = [&](const Touch& touch) {
-      return may_hold(touch.reached, {{lowering_.thread(), {DType::Int32, thread}}});
+      return analysis::outcome_in(touch.reached, lowering_.thread(), thread).value_or(true);
     };
     if (all || makes(earlier) || makes(later)) threads.push_back(thread);
   }

@@ -316,3 +316,21 @@ def test_a_warp_may_return_from_a_loop_of_tile_operations(target):
     x, y = np.arange(128, dtype=np.float32).reshape(2, 64), np.zeros(64, np.float32)
     program(x, y)
     assert_array_equal(y, x[0] + x[1] * (x[0] < 32))
+
+
+def test_a_warp_number_from_a_shuffle_picks_a_warp_and_not_one_thread(target):
+    @tw.jit(target=target)
+    def program(X: T.Tensor(64, "float32")):
+        Y = T.empty(64, "float32")
+        with T.Kernel(1, threads=64):
+            t = T.get_thread_binding()
+            own = T.alloc_fragment(1, "float32")
+            T.clear(own)
+            warp = T.shfl_sync(t // 32, 0)
+            if warp == 1:
+                own[0] += X[t]
+            Y[t] = own[0]
+        return Y
+
+    x = np.arange(64, dtype=np.float32)
+    assert_array_equal(program(x), np.where(x >= 32, x, 0))
