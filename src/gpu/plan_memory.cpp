@@ -88,7 +88,8 @@ struct Attempt {
 };
 
 // The first attempt that fits, or else the last.
-Attempt fit(const Block& body, const Lowering& start, int64_t limit, Passes lower) {
+Attempt fit(const Block& body, const Lowering& start, Passes lower) {
+  const int64_t limit = start.chip.shared_bytes();
   // A block of one warpgroup cannot keep the tensor cores busy, so room for a second block is worth more than comforts.
   const int64_t half = (limit - reserved_shared_bytes) / 2;
   std::optional<Attempt> fitting;
@@ -109,44 +110,66 @@ void give_up(Lowering& lowering, const std::string& what) {
   lowering.remark(Remark::Kind::Missed, lowering.source->where, "too little shared memory for " + what);
 }
 
-// Like `fit`, but also gives up stages, the producer and the room for fragments.
-Attempt squeeze(const Block& source, Lowering lowering, Passes settle, Passes lower, std::vector<Buffer>& scratch) {
-  Block body = settle(source, lowering);
-  int stages = 0;
-  walk(body, [&](const Stmt& s) { stages = std::max(stages, s->is<For>() ? s->as<For>()->stages : 0); });
-
-  while (true) {
-    Attempt attempt = fit(body, lowering, lowering.chip.shared_bytes(), lower);
-    if (attempt.bytes() <= lowering.chip.shared_bytes()) return attempt;
-    if (stages > 1) {
-      give_up(lowering, concat(stages, " stages"));
-      lowering.plan.most_stages = --stages;
-    } else if (!attempt.lowering.producer.empty()) {
-      give_up(lowering, "a producer");
-      lowering.plan.producer = false;
-    } else if (const Storage tile = largest_stand_in(body, lowering)) {
-      body = move_to_scratch(body, tile, lowering, scratch);
-    } else {
-      return attempt;
-    }
+// Gives up what `fit` will not, a step at a time.
+class Squeeze {
+ public:
+  Squeeze(const Block& source, const Lowering& start, Passes settle, std::vector<Buffer>& scratch)
+      : source_(source), start_(start), settle_(settle), scratch_(scratch), given_scratch_(scratch.size()) {
+    settle_tiles();
   }
-}
+
+  Attempt attempt(Passes lower) const { return fit(body_, lowering_, lower); }
+
+  // Returns whether there was anything left to give up.
+  bool tighten(const Attempt& failed) {
+    if (stages_ > 1) {
+      give_up(lowering_, concat(stages_, " stages"));
+      lowering_.plan.most_stages = --stages_;
+    } else if (!failed.lowering.producer.empty()) {
+      give_up(lowering_, "a producer");
+      lowering_.plan.producer = false;
+    } else if (const Storage tile = largest_stand_in(body_, lowering_)) {
+      body_ = move_to_scratch(body_, tile, lowering_, scratch_);
+    } else if (lowering_.plan.separate_lives) {
+      // The lives of one tile cannot always share bytes again once they are apart. Joined, they may leave room for all
+      // that the other steps gave up.
+      lowering_ = start_;
+      scratch_.resize(given_scratch_);
+      give_up(lowering_, "a separate tile for each use of a buffer");
+      lowering_.plan.separate_lives = false;
+      settle_tiles();
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+ private:
+  void settle_tiles() {
+    body_ = settle_(source_, lowering_);
+    walk(body_, [&](const Stmt& s) { stages_ = std::max(stages_, s->is<For>() ? s->as<For>()->stages : 0); });
+  }
+
+  const Block& source_;
+  const Lowering& start_;
+  Passes settle_;
+  std::vector<Buffer>& scratch_;
+  size_t given_scratch_;
+  Lowering lowering_ = start_;
+  Block body_;
+  int stages_ = 0;
+};
 
 }  // namespace
 
 Block plan_memory(const Block& body, Lowering& lowering, Passes settle, Passes lower, std::vector<Buffer>& scratch) {
-  const int64_t limit = lowering.chip.shared_bytes();
-  const std::vector<Buffer> earlier_scratch = scratch;
-  Attempt attempt = squeeze(body, lowering, settle, lower, scratch);
-  if (attempt.bytes() > limit) {
-    // The lives of one tile cannot always share bytes again once they are apart.
-    scratch = earlier_scratch;
-    lowering.plan.separate_lives = false;
-    give_up(lowering, "a separate tile for each use of a buffer");
-    const Attempt whole = squeeze(body, lowering, settle, lower, scratch);
-    if (whole.bytes() <= attempt.bytes()) attempt = whole;
+  Squeeze squeeze(body, lowering, settle, scratch);
+  Attempt attempt = squeeze.attempt(lower);
+  for (std::optional<Attempt> smallest; attempt.bytes() > lowering.chip.shared_bytes();) {
+    if (!smallest || attempt.bytes() <= smallest->bytes()) smallest = attempt;
+    if (!squeeze.tighten(attempt)) refuse(smallest->lowering);
+    attempt = squeeze.attempt(lower);
   }
-  if (attempt.bytes() > limit) refuse(attempt.lowering);
   lowering = attempt.lowering;
   if (!lowering.plan.persistent) give_up(lowering, "a persistent grid");
   if (lowering.plan.store_pieces == 0) give_up(lowering, "staged stores");
