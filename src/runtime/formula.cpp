@@ -85,6 +85,26 @@ std::vector<Formula> formulas(std::span<const ir::Expr> exprs, const Slots& slot
   return result;
 }
 
+std::vector<int64_t> compute_all(std::span<const Formula> formulas, Formula::Values values) {
+  std::vector<int64_t> result;
+  result.reserve(formulas.size());
+  for (const Formula& formula : formulas) result.push_back(formula(values));
+  return result;
+}
+
+Geometry::Geometry(const ir::Buffer& buffer, const Slots& slots)
+    : shape(formulas(buffer->shape, slots, buffer->storage->declared)),
+      strides(formulas(buffer->strides, slots, buffer->storage->declared)) {}
+
+std::vector<Geometry> geometries_of(const ir::Function& function, const Slots& slots) {
+  std::vector<Geometry> result;
+  result.reserve(function.parameters.size() + function.scratch.size());
+  for (const ir::Parameter& parameter : function.parameters)
+    result.push_back(parameter.tensor ? Geometry(parameter.tensor, slots) : Geometry());
+  for (const ir::Buffer& buffer : function.scratch) result.emplace_back(buffer, slots);
+  return result;
+}
+
 int64_t compute_once(const ir::Expr& expr, const ir::ExprMap<ir::Scalar>& values, const Location& where) {
   if (expr.is(Op::Constant)) return expr->value.integer;
   Slots slots;

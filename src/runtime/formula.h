@@ -46,6 +46,19 @@ class Formula {
 };
 
 std::vector<Formula> formulas(std::span<const ir::Expr> exprs, const Slots& slots, const Location& where);
+std::vector<int64_t> compute_all(std::span<const Formula> formulas, Formula::Values values);
+
+// A buffer's shape and strides.
+struct Geometry {
+  Geometry() = default;
+  Geometry(const ir::Buffer& buffer, const Slots& slots);
+
+  std::vector<Formula> shape;
+  std::vector<Formula> strides;
+};
+
+// One for each parameter (empty for a scalar), and then one for each scratch buffer.
+std::vector<Geometry> geometries_of(const ir::Function& function, const Slots& slots);
 
 // What the expression's formula would give, for a back end that need not hurry.
 int64_t compute_once(const ir::Expr& expr, const ir::ExprMap<ir::Scalar>& values, const Location& where = {});

@@ -37,7 +37,7 @@ Warp start_warp(const Launch& launch, int64_t block, int number, const Clock& cl
   for (int lane : Each{all_lanes}) thread.bits[lane] = warp.thread(lane);
   Value* next = &warp.variables[KernelCode::block_slot];
   for (const int64_t coordinate : launch.position(block)) next++->set_uniform(coordinate);
-  for (const ir::Var& scalar : kernel.scalars) next++->set_uniform(bits_of(launch.call.values.at(scalar)));
+  for (const runtime::Formula& scalar : code.scalars) next++->set_uniform(bits_of(scalar.scalar(launch.call.values)));
   return warp;
 }
 

@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "gpu/kernel.h"
+#include "runtime/formula.h"
 #include "sim/value.h"
 
 namespace tilewright::sim {
@@ -98,11 +99,18 @@ struct KernelCode {
   int mbarriers = 0;           // at most
   bool uses_async_proxy = false;
   bool uses_wgmma = false;
+
+  std::vector<runtime::Formula> grid;
+  std::vector<runtime::Formula> scalars;
+  std::vector<runtime::Geometry> maps;
+  std::optional<runtime::Formula> program_blocks;  // if they are not the launched ones
 };
 
 // Points into the program, which must outlive it.
 struct Code {
   const gpu::Program* program = nullptr;
+  runtime::Slots arguments;                // a frame's scalars, and then the number of processors
+  std::vector<runtime::Geometry> tensors;  // the parameters, and then the scratch
   std::vector<KernelCode> kernels;
   std::deque<Area> areas;
   std::deque<Site> sites;  // by number

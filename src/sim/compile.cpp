@@ -284,14 +284,27 @@ class Compiler {
   std::vector<Exits> loops_;
 };
 
+void lay_out_launch(KernelCode& code, const runtime::Slots& arguments) {
+  const gpu::Kernel& kernel = *code.kernel;
+  code.grid = runtime::formulas(kernel.grid, arguments, kernel.where);
+  code.scalars = runtime::formulas(kernel.scalars, arguments, kernel.where);
+  for (const gpu::TensorMap& map : kernel.maps) code.maps.emplace_back(map.buffer, arguments);
+  if (kernel.block_map) code.program_blocks.emplace(kernel.block_map->count, arguments, kernel.where);
+}
+
 }  // namespace
 
 Code compile(const gpu::Program& program) {
-  Code code{&program};
+  const Function& function = program.function;
+  Code code{&program, runtime::slots_of(function)};
+  if (program.processors.defined())
+    code.arguments.emplace(program.processors, function.parameters.size() + function.sizes.size());
+  code.tensors = runtime::geometries_of(function, code.arguments);
   code.sites.emplace_back();  // number 0 stands for none
   for (const gpu::Kernel& kernel : program.kernels) {
     require_legal(kernel, program.chip);
     code.kernels.push_back(Compiler(code, kernel).run());
+    lay_out_launch(code.kernels.back(), code.arguments);
   }
   return code;
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runtime/formula.h"
 #include "support/numbers.h"
 #include "support/text.h"
 
@@ -13,9 +12,8 @@ namespace {
 // Few, so that a persistent kernel has to loop; or so many that it need not, and a sample can pick among its turns.
 int processors(const Settings& settings) { return settings.sampled_blocks == 0 ? 3 : 1 << 24; }
 
-Tensor measure(const Call& call, const ir::Buffer& buffer) {
-  const Location& where = buffer->storage->declared;
-  Tensor tensor{buffer, call.integers(buffer->shape, where), call.integers(buffer->strides, where)};
+Tensor measure(const ir::Buffer& buffer, const runtime::Geometry& geometry, runtime::Formula::Values values) {
+  Tensor tensor{buffer, compute_all(geometry.shape, values), compute_all(geometry.strides, values)};
   int64_t span = 1;
   for (size_t axis = 0; axis < buffer->rank(); ++axis) {
     if (tensor.shape[axis] <= 0) return tensor;
@@ -25,9 +23,11 @@ Tensor measure(const Call& call, const ir::Buffer& buffer) {
   return tensor;
 }
 
-BoundMap bind(const Call& call, const KernelCode& code, const gpu::TensorMap& map) {
+BoundMap bind(const Call& call, const KernelCode& code, size_t number) {
   const Location& where = code.kernel->where;
-  BoundMap bound{map, call.integers(map.buffer->shape, where), call.integers(map.buffer->strides, where)};
+  const gpu::TensorMap& map = code.kernel->maps[number];
+  const runtime::Geometry& geometry = code.maps[number];
+  BoundMap bound{map, compute_all(geometry.shape, call.values), compute_all(geometry.strides, call.values)};
   const auto rule = [&](bool kept, std::string_view text) {
     if (!kept) throw KernelFault(describe(where, "error", concat("the tensor map of ", map.buffer->name, " ", text)));
   };
@@ -50,46 +50,33 @@ BoundMap bind(const Call& call, const KernelCode& code, const gpu::TensorMap& ma
 }  // namespace
 
 Call::Call(const Code& code, const runtime::Frame& frame)
-    : code(code),
-      settings(Settings::from_environment()),
-      values(runtime::values_of(code.program->function, frame)),
-      costs(code.sites.size()) {
+    : code(code), settings(Settings::from_environment()), values(frame.scalars), costs(code.sites.size()) {
   const ir::Function& function = code.program->function;
-  if (code.program->processors.defined()) values[code.program->processors] = {DType::Int32, processors(settings)};
+  values.push_back({DType::Int32, processors(settings)});
   // Blocks that sampling skips leave gaps that are no fault of the program's.
   const bool tracks = settings.checks(Check::Unwritten) && settings.sampled_blocks == 0;
 
   for (size_t i = 0; i < function.parameters.size(); ++i) {
     const ir::Buffer& buffer = function.parameters[i].tensor;
-    Tensor& tensor =
-        tensors.emplace_back(buffer && frame.tensors[i] != nullptr ? measure(*this, buffer) : Tensor{buffer});
+    const bool is_given = buffer && frame.tensors[i] != nullptr;
+    Tensor& tensor = tensors.emplace_back(is_given ? measure(buffer, code.tensors[i], values) : Tensor{buffer});
     tensor.memory = Bytes::borrow(frame.tensors[i]);
     const bool is_output = std::count(function.outputs.begin(), function.outputs.end(), i) != 0;
     if (is_output && tensor.bytes > 0) std::memset(frame.tensors[i], 0xff, tensor.bytes);  // so that gaps show
     if (is_output && tracks) tensor.memory.track(tensor.bytes);
   }
   for (const ir::Buffer& buffer : function.scratch) {
-    Tensor& tensor = tensors.emplace_back(measure(*this, buffer));
+    Tensor& tensor = tensors.emplace_back(measure(buffer, code.tensors[tensors.size()], values));
     tensor.memory = Bytes(tensor.bytes);
     tensor.is_scratch = true;
     if (!tracks) tensor.memory.stop_tracking();
   }
 }
 
-int64_t Call::integer(const ir::Expr& expr, const Location& where) const {
-  return runtime::compute_once(expr, values, where);
-}
-
-std::vector<int64_t> Call::integers(const ir::Exprs& exprs, const Location& where) const {
-  std::vector<int64_t> result;
-  for (const ir::Expr& expr : exprs) result.push_back(integer(expr, where));
-  return result;
-}
-
 Launch::Launch(Call& call, const KernelCode& code)
     : call(call), code(code), may_change(call.tensors.size() + 1), last_wanted(INT64_MAX) {
   const gpu::Kernel& kernel = *code.kernel;
-  for (int axis = 0; axis < 3; ++axis) grid[axis] = std::max<int64_t>(0, call.integer(kernel.grid[axis], kernel.where));
+  for (int axis = 0; axis < 3; ++axis) grid[axis] = std::max<int64_t>(0, code.grid[axis](call.values));
   if (blocks() == 0) return;
   if (grid[0] > INT32_MAX || grid[1] > 65535 || grid[2] > 65535) {
     throw KernelFault(
@@ -97,7 +84,7 @@ Launch::Launch(Call& call, const KernelCode& code)
                  concat("the grid is (", join(grid),
                         "), but its first extent must be below 2^31, and its last two extents may be at most 65535")));
   }
-  for (const gpu::TensorMap& map : kernel.maps) maps.push_back(bind(call, code, map));
+  for (size_t number = 0; number < kernel.maps.size(); ++number) maps.push_back(bind(call, code, number));
 
   for (const Area* area : code.areas) {
     if (!area->written || area->storage->memory != ir::Memory::Global) continue;
@@ -112,15 +99,13 @@ Launch::Launch(Call& call, const KernelCode& code)
   }
 }
 
-int64_t Launch::program_blocks() const {
-  const gpu::Kernel& kernel = *code.kernel;
-  return kernel.block_map ? call.integer(kernel.block_map->count, kernel.where) : blocks();
-}
+int64_t Launch::program_blocks() const { return code.program_blocks ? (*code.program_blocks)(call.values) : blocks(); }
 
 std::array<int64_t, 3> Launch::program_position(int64_t block) const {
   const std::optional<gpu::BlockMap>& map = code.kernel->block_map;
   if (!map) return position(block);
-  ir::ExprMap<ir::Scalar> values = call.values;
+  ir::ExprMap<ir::Scalar> values;
+  for (const auto& [argument, slot] : call.code.arguments) values[argument] = call.values[slot];
   values[map->number] = {DType::Int32, block};
   std::array<int64_t, 3> last{};
   for (const ir::Stmt& statement : map->lets) {

@@ -27,12 +27,9 @@ struct Tensor {
 struct Call {
   Call(const Code& code, const runtime::Frame& frame);
 
-  int64_t integer(const ir::Expr& expr, const Location& where) const;
-  std::vector<int64_t> integers(const ir::Exprs& exprs, const Location& where) const;
-
   const Code& code;
   Settings settings;
-  ir::ExprMap<ir::Scalar> values;
+  std::vector<ir::Scalar> values;  // of Code::arguments
   std::vector<Tensor> tensors;
   std::vector<Cost> costs;  // by site
 };
