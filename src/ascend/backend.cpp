@@ -39,7 +39,7 @@ class Emitted : public runtime::Executable {
  private:
   const runtime::Executable& on_npu() const {
     const std::scoped_lock lock(mutex_);
-    if (!on_npu_) on_npu_ = build_for_npu(program_, source_.text);
+    if (!on_npu_) on_npu_ = build_for_npu(program_, formulas_, source_.text);
     return *on_npu_;
   }
 
@@ -49,7 +49,7 @@ class Emitted : public runtime::Executable {
     std::vector<tw_entry*> entries;
     for (const CoreKernel& kernel : program_.kernels)
       entries.push_back(library_->symbol<tw_entry>(concat("tw_run_", kernel.name).c_str()));
-    run_trials(program_, source_, entries, frame);
+    run_trials(program_, formulas_, source_, entries, frame);
   }
 
   // The emitted source, unchanged, between our version of the vendor's headers and a way in.
@@ -68,6 +68,7 @@ class Emitted : public runtime::Executable {
   }
 
   Program program_;
+  Formulas formulas_{program_};
   Source source_;
   HostCompiler compile_;
   mutable std::mutex mutex_;  // the library holds the running machine in a global

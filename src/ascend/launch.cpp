@@ -7,7 +7,6 @@
 #include <mutex>
 
 #include "ascend/toolkit.h"
-#include "runtime/formula.h"
 #include "runtime/npu.h"
 #include "support/numbers.h"
 #include "support/text.h"
@@ -104,17 +103,20 @@ class PackedArguments {
 
 class OnNpu : public runtime::Executable {
  public:
-  OnNpu(const Program& program, const std::string& source)
-      : program_(program), source_(source), binary_(build_binary(source, program.function.options.compile_flags)) {}
+  OnNpu(const Program& program, const Formulas& formulas, const std::string& source)
+      : program_(program),
+        formulas_(formulas),
+        source_(source),
+        binary_(build_binary(source, program.function.options.compile_flags)) {}
 
   std::string source() const override { return source_; }
 
   void run(const runtime::Frame& frame) const override {
     const ir::Function& function = program_.function;
-    const ir::ExprMap<ir::Scalar> values = runtime::values_of(function, frame);
-    for (const CoreKernel& kernel : program_.kernels) {
-      if (runtime::compute_once(kernel.blocks, values) <= most_blocks) continue;
-      throw ArgumentValueError(concat(kernel.name, " needs ", runtime::compute_once(kernel.blocks, values),
+    const std::vector<int64_t> blocks = runtime::compute_all(formulas_.blocks, frame.scalars);
+    for (size_t index = 0; index < blocks.size(); ++index) {
+      if (blocks[index] <= most_blocks) continue;
+      throw ArgumentValueError(concat(program_.kernels[index].name, " needs ", blocks[index],
                                       " blocks, and an NPU starts at most ", most_blocks,
                                       "\nhelp: let each block take several tiles, as with T.Persistent"));
     }
@@ -126,9 +128,10 @@ class OnNpu : public runtime::Executable {
       const ir::Scalar& scalar = frame.scalars[slot];
       is_tensor ? arguments.add(frame.tensors[slot]) : arguments.add(scalar.to_bits(), ceil_div(bits(scalar.type), 8));
     }
-    for (const ir::Buffer& buffer : function.scratch) {
-      int64_t bytes = bits(buffer->type) / 8;
-      for (const ir::Expr& extent : buffer->shape) bytes *= std::max<int64_t>(runtime::compute_once(extent, values), 0);
+    for (size_t index = 0; index < function.scratch.size(); ++index) {
+      int64_t bytes = bits(function.scratch[index]->type) / 8;
+      for (const runtime::Formula& extent : formulas_.tensors[function.parameters.size() + index].shape)
+        bytes *= std::max<int64_t>(extent(frame.scalars), 0);
       arguments.add(session.allocate(bytes));
     }
 
@@ -136,11 +139,10 @@ class OnNpu : public runtime::Executable {
     const std::vector<void*>& entries = entries_on(frame.device);
     for (size_t index = 0; index < entries.size(); ++index) {
       const CoreKernel& kernel = program_.kernels[index];
-      const int64_t blocks = runtime::compute_once(kernel.blocks, values);
-      if (blocks <= 0) continue;
+      if (blocks[index] <= 0) continue;
       LaunchAttribute ub{.value = {static_cast<uint32_t>(kernel.bytes_in(Space::UB))}};
       LaunchConfig config{&ub, 1};
-      acl_.call("aclrtLaunchKernelWithHostArgs", entries[index], static_cast<uint32_t>(blocks), frame.stream,
+      acl_.call("aclrtLaunchKernelWithHostArgs", entries[index], static_cast<uint32_t>(blocks[index]), frame.stream,
                 ub.value[0] > 0 ? &config : nullptr, arguments.data(), arguments.bytes(), none, size_t{0});
     }
   }
@@ -159,6 +161,7 @@ class OnNpu : public runtime::Executable {
   }
 
   const Program& program_;
+  const Formulas& formulas_;
   std::string source_;
   std::string binary_;
   Acl acl_;
@@ -168,8 +171,9 @@ class OnNpu : public runtime::Executable {
 
 }  // namespace
 
-std::unique_ptr<runtime::Executable> build_for_npu(const Program& program, const std::string& source) {
-  return std::make_unique<OnNpu>(program, source);
+std::unique_ptr<runtime::Executable> build_for_npu(const Program& program, const Formulas& formulas,
+                                                   const std::string& source) {
+  return std::make_unique<OnNpu>(program, formulas, source);
 }
 
 }  // namespace tilewright::ascend

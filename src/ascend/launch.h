@@ -3,12 +3,14 @@
 
 #include <memory>
 
-#include "ascend/kernel.h"
+#include "ascend/formulas.h"
 #include "runtime/backend.h"
 
 namespace tilewright::ascend {
 
-// Builds the source with `bisheng`. The caller's framework must have set ACL up, and `program` must outlive the result.
-std::unique_ptr<runtime::Executable> build_for_npu(const Program& program, const std::string& source);
+// Builds the source with `bisheng`. The caller's framework must have set ACL up, and `program` and `formulas` must
+// outlive the result.
+std::unique_ptr<runtime::Executable> build_for_npu(const Program& program, const Formulas& formulas,
+                                                   const std::string& source);
 
 }  // namespace tilewright::ascend

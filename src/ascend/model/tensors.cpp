@@ -2,20 +2,19 @@
 
 #include <algorithm>
 
-#include "runtime/formula.h"
-
 namespace tilewright::ascend {
 namespace {
 
 // NOLINTNEXTLINE(performance-no-int-to-ptr)
 const char* bytes_at(uintptr_t address) { return reinterpret_cast<const char*>(address); }
 
-TensorSpan span_of(const ir::Buffer& tensor, uintptr_t start, const ir::ExprMap<ir::Scalar>& values) {
+TensorSpan span_of(const ir::Buffer& tensor, uintptr_t start, const runtime::Geometry& geometry,
+                   runtime::Formula::Values values) {
   const int bytes = bits(tensor->type) / 8;
   TensorSpan span{tensor->storage, start, start + bytes};
   for (size_t axis = 0; axis < tensor->rank(); ++axis) {
-    const int64_t extent = runtime::compute_once(tensor->shape[axis], values),
-                  reach = (extent - 1) * runtime::compute_once(tensor->strides[axis], values) * bytes;
+    const int64_t extent = geometry.shape[axis](values);
+    const int64_t reach = (extent - 1) * geometry.strides[axis](values) * bytes;
     if (extent <= 0) return {tensor->storage, start, start};
     (reach < 0 ? span.begin : span.end) += reach;
   }
@@ -24,14 +23,14 @@ TensorSpan span_of(const ir::Buffer& tensor, uintptr_t start, const ir::ExprMap<
 
 }  // namespace
 
-Tensors::Tensors(const Program& program, const runtime::Frame& frame, char junk) {
+Tensors::Tensors(const Program& program, const Formulas& formulas, const runtime::Frame& frame, char junk) {
   const ir::Function& function = program.function;
-  const ir::ExprMap<ir::Scalar> values = runtime::values_of(function, frame);
   std::vector<Member> given;
   for (size_t slot = 0; slot < frame.scalars.size(); ++slot) {
     const ir::Buffer tensor = slot < function.parameters.size() ? function.parameters[slot].tensor : nullptr;
     arguments_.push_back(tensor ? reinterpret_cast<uintptr_t>(frame.tensors[slot]) : frame.scalars[slot].to_bits());
-    if (tensor && frame.tensors[slot]) given.push_back({slot, span_of(tensor, arguments_.back(), values)});
+    if (tensor && frame.tensors[slot])
+      given.push_back({slot, span_of(tensor, arguments_.back(), formulas.tensors[slot], frame.scalars)});
   }
   std::sort(given.begin(), given.end(), [](const Member& a, const Member& b) { return a.span.begin < b.span.begin; });
   for (const Member& member : given) {
@@ -44,8 +43,9 @@ Tensors::Tensors(const Program& program, const runtime::Frame& frame, char junk)
   for (Region& region : regions_) {
     if (region.is_written) region.initial.assign(bytes_at(region.begin), bytes_at(region.end));
   }
-  for (const ir::Buffer& buffer : function.scratch) {
-    const TensorSpan span = span_of(buffer, 0, values);
+  for (size_t index = 0; index < function.scratch.size(); ++index) {
+    const runtime::Geometry& geometry = formulas.tensors[function.parameters.size() + index];
+    const TensorSpan span = span_of(function.scratch[index], 0, geometry, frame.scalars);
     regions_.push_back({0, span.end, {{arguments_.size(), span}}, true, true});
     arguments_.push_back(0);
   }

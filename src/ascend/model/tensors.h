@@ -1,6 +1,7 @@
 // The arguments of a call, as one trial sees them.
 #pragma once
 
+#include "ascend/formulas.h"
 #include "ascend/model/launch.h"
 #include "runtime/backend.h"
 
@@ -9,7 +10,7 @@ namespace tilewright::ascend {
 class Tensors {
  public:
   // Works on the caller's own memory, and keeps what the kernels may overwrite.
-  Tensors(const Program& program, const runtime::Frame& frame, char junk);
+  Tensors(const Program& program, const Formulas& formulas, const runtime::Frame& frame, char junk);
   // Works on copies of that.
   Tensors(const Tensors& original, char junk);
   Tensors(const Tensors&) = delete;

@@ -4,7 +4,6 @@
 
 #include "ascend/model/machine.h"
 #include "ascend/model/tensors.h"
-#include "runtime/formula.h"
 #include "support/text.h"
 
 namespace tilewright::ascend {
@@ -17,13 +16,13 @@ constexpr char low_junk = static_cast<char>(0xf0);
 
 class Trials {
  public:
-  Trials(const Program& program, const Source& source, const std::vector<tw_entry*>& entries,
+  Trials(const Program& program, const Formulas& formulas, const Source& source, const std::vector<tw_entry*>& entries,
          const runtime::Frame& frame)
       : program_(program),
         source_(source),
         entries_(entries),
-        values_(runtime::values_of(program.function, frame)),
-        tensors_(program, frame, nan_junk) {}
+        blocks_(runtime::compute_all(formulas.blocks, frame.scalars)),
+        tensors_(program, formulas, frame, nan_junk) {}
 
   void run() {
     try {
@@ -49,7 +48,7 @@ class Trials {
     for (size_t index = 0; index < entries_.size(); ++index) {
       const CoreKernel& kernel = program_.kernels[index];
       run_model({kernel, source_.origins, entries_[index], tensors.arguments(), tensors.spans(),
-                 static_cast<int>(runtime::compute_once(kernel.blocks, values_)), trial});
+                 static_cast<int>(blocks_[index]), trial});
     }
   }
 
@@ -78,16 +77,16 @@ class Trials {
   const Program& program_;
   const Source& source_;
   const std::vector<tw_entry*>& entries_;
-  ir::ExprMap<ir::Scalar> values_;
+  std::vector<int64_t> blocks_;  // of each kernel
   Tensors tensors_;
   Trial first_{Pace::Early, nan_junk};
 };
 
 }  // namespace
 
-void run_trials(const Program& program, const Source& source, const std::vector<tw_entry*>& entries,
-                const runtime::Frame& frame) {
-  Trials(program, source, entries, frame).run();
+void run_trials(const Program& program, const Formulas& formulas, const Source& source,
+                const std::vector<tw_entry*>& entries, const runtime::Frame& frame) {
+  Trials(program, formulas, source, entries, frame).run();
 }
 
 }  // namespace tilewright::ascend

@@ -5,6 +5,7 @@
 // follows them through transfers; what is computed from them shows as a difference between the trials.
 #pragma once
 
+#include "ascend/formulas.h"
 #include "ascend/model/launch.h"
 #include "runtime/backend.h"
 
@@ -12,7 +13,7 @@ namespace tilewright::ascend {
 
 // `entries` are those of the program's kernels. Throws KernelFault as `run_model` does, or if undefined data decides a
 // branch, an address or a store's mask, or if something that was computed from it ends up in a tensor.
-void run_trials(const Program& program, const Source& source, const std::vector<tw_entry*>& entries,
-                const runtime::Frame& frame);
+void run_trials(const Program& program, const Formulas& formulas, const Source& source,
+                const std::vector<tw_entry*>& entries, const runtime::Frame& frame);
 
 }  // namespace tilewright::ascend
