@@ -2,7 +2,6 @@
 
 #include <cstdio>
 
-#include "runtime/formula.h"
 #include "runtime/host.h"
 
 namespace tilewright::runtime {
@@ -14,12 +13,6 @@ Host current_host{
 };
 
 }  // namespace
-
-ir::ExprMap<ir::Scalar> values_of(const ir::Function& function, const Frame& frame) {
-  ir::ExprMap<ir::Scalar> values;
-  for (const auto& [variable, slot] : slots_of(function)) values.emplace(variable, frame.scalars[slot]);
-  return values;
-}
 
 void set_host(Host host) { current_host = host; }
 void write_output(std::string_view text) { current_host.write_output(text); }

@@ -22,9 +22,6 @@ class Executable {
   virtual void run(const Frame& frame) const = 0;
 };
 
-// The frame's scalars and sizes by variable, for ir::evaluate.
-ir::ExprMap<ir::Scalar> values_of(const ir::Function& function, const Frame& frame);
-
 // Where kernels that run on the host print. Python points it at sys.stdout.
 void write_output(std::string_view text);
 

@@ -105,15 +105,4 @@ std::vector<Geometry> geometries_of(const ir::Function& function, const Slots& s
   return result;
 }
 
-int64_t compute_once(const ir::Expr& expr, const ir::ExprMap<ir::Scalar>& values, const Location& where) {
-  if (expr.is(Op::Constant)) return expr->value.integer;
-  Slots slots;
-  std::vector<ir::Scalar> scalars;
-  for (const auto& [var, value] : values) {
-    slots.emplace(var, scalars.size());
-    scalars.push_back(value);
-  }
-  return Formula(expr, slots, where)(scalars);
-}
-
 }  // namespace tilewright::runtime

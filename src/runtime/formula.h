@@ -60,7 +60,4 @@ struct Geometry {
 // One for each parameter (empty for a scalar), and then one for each scratch buffer.
 std::vector<Geometry> geometries_of(const ir::Function& function, const Slots& slots);
 
-// What the expression's formula would give, for a back end that need not hurry.
-int64_t compute_once(const ir::Expr& expr, const ir::ExprMap<ir::Scalar>& values, const Location& where = {});
-
 }  // namespace tilewright::runtime
