@@ -96,7 +96,7 @@ class Checker {
   }
 
   Stmt descend(const Stmt& statement, const Facts& facts, Threads threads) {
-    if (const auto* scope = statement->as<ThreadScope>()) threads = {scope->first, scope->count};
+    threads = threads_inside(statement, threads);
     return map_blocks(statement,
                       [&](const Block& inner) { return run(inner, facts.inside(statement, inner), threads); });
   }

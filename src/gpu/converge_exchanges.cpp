@@ -61,34 +61,29 @@ class Exchanges {
       Facts inner = facts.inside(statement, block);
       for (const Stmt& child : block) {
         const std::vector<Touch> more = scan(child, inner, reached && taken);
-        found = found || lie_within(child) || conflict(seen, more);
+        found = found || lie_within(child) || conflict(seen, more, nullptr);
         seen.insert(seen.end(), more.begin(), more.end());
         inner.pass(child);
       }
     });
-    if (found || (statement->is<For, Loop>() && conflict(in_earlier_round(seen, statement), seen)))
-      holders_.insert(statement);
+    if (found || (statement->is<For, Loop>() && rounds_conflict(statement, seen))) holders_.insert(statement);
     return seen;
   }
 
-  std::vector<Touch> in_earlier_round(std::vector<Touch> touches, const Stmt& loop) const {
-    const auto changed = std::make_shared<const ExprSet>(declared_in({loop}));
+  bool rounds_conflict(const Stmt& loop, const std::vector<Touch>& touches) const {
     // A loop that each thread starts elsewhere comes to values that other threads have had.
-    const auto* counted = loop->as<For>();
-    const bool in_step = counted && !hazards_.uniformity().varies(counted->begin);
-    for (Touch& touch : touches) {
-      if (in_step) touch.earlier_round = counted->var;
-      touch.changed = changed;
-    }
-    return touches;
+    const bool in_step = loop->is<For>() && !hazards_.uniformity().varies(loop->as<For>()->begin);
+    const Passage passage = in_step ? Passage(loop) : Passage(loop).without_round();
+    return conflict(touches, touches, &passage);
   }
 
-  bool conflict(const std::vector<Touch>& earlier, const std::vector<Touch>& later) const {
+  bool conflict(const std::vector<Touch>& earlier, const std::vector<Touch>& later, const Passage* passage) const {
     return std::any_of(earlier.begin(), earlier.end(), [&](const Touch& a) {
       return std::any_of(later.begin(), later.end(), [&](const Touch& b) {
         // One store is taken to go to a new place in each round.
         const bool same_store = a.statement == b.statement && !a.access.reads() && !b.access.reads();
-        return a.access.element.storage() == b.access.element.storage() && !same_store && hazards_.conflict(a, b);
+        return a.access.element.storage() == b.access.element.storage() && !same_store &&
+               hazards_.conflict(a, b, passage);
       });
     });
   }
@@ -171,10 +166,9 @@ Block converge_all(const Block& block, Facts facts, Threads threads, const Hazar
     } else if (hazards.uniformity().diverges(statement)) {
       append(result, converge_on(statement, facts, threads, hazards, lowering));
     } else {
-      const auto* scope = statement->as<ThreadScope>();
       result.push_back(map_blocks(statement, [&](const Block& inner) {
-        return converge_all(inner, facts.inside(statement, inner),
-                            scope ? Threads{scope->first, scope->count} : threads, hazards, lowering);
+        return converge_all(inner, facts.inside(statement, inner), threads_inside(statement, threads), hazards,
+                            lowering);
       }));
     }
     facts.pass(statement);

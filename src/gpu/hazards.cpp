@@ -17,11 +17,6 @@ using analysis::Use;
 
 namespace {
 
-bool orders_itself(const Stmt& statement) {
-  return statement->is<Mbarrier>() ||
-         (statement->is<Barrier>() && statement->as<Barrier>()->kind == Barrier::Kind::Named);
-}
-
 bool is_read_by_product(const StmtNode* statement) {
   return statement->is<Wgmma>() || (statement->is<Await>() && statement->as<Await>()->queue == Queue::Wgmma);
 }
@@ -76,6 +71,24 @@ analysis::Effects effects_of_tile_operations(const Block& body) {
 
 }  // namespace
 
+Passage::Passage(const Stmt& loop)
+    : round_(loop->is<For>() ? loop->as<For>()->var : Var()),
+      declared_(std::make_shared<const ExprSet>(declared_in({loop}))) {}
+
+Passage Passage::without_round() const {
+  Passage result = *this;
+  result.round_ = {};
+  return result;
+}
+
+bool Passage::may_change(const Expr& expr) const { return uses_any(expr, *declared_); }
+
+bool orders_itself(const Stmt& statement) {
+  return statement->is<ThreadScope>() && contains({statement}, [](const Stmt& s) {
+           return s->is<Mbarrier>() || (s->is<Barrier>() && s->as<Barrier>()->kind == Barrier::Kind::Named);
+         });
+}
+
 bool is_one_step(const Stmt& statement) {
   return statement->is<Distributed>() || (statement->is<For>() && statement->as<For>()->kind == LoopKind::Vectorized);
 }
@@ -124,13 +137,12 @@ std::vector<Touch> Hazards::touches(const Stmt& statement, const Facts& facts, T
   }
   if (!nested) return found;
 
-  const auto* scope = statement->as<ThreadScope>();
+  const bool self_ordered = orders_itself(statement);
   const auto* work = statement->as<Distributed>();
   for_each_block(statement, [&](const Block& block) {
     Facts inner = statement->is<If>() ? facts : facts.inside(statement, block);
-    const bool self_ordered = scope && contains(block, orders_itself);
     for (const Stmt& child : block) {
-      for (Touch& touch : touches(child, inner, scope ? Threads{scope->first, scope->count} : threads, true)) {
+      for (Touch& touch : touches(child, inner, threads_inside(statement, threads), true)) {
         touch.self_ordered |= self_ordered;
         touch.lands_later |= work && work->asynchronous && touch.access.writes();
         found.push_back(std::move(touch));
@@ -170,16 +182,16 @@ std::vector<int> Hazards::threads_making(const Touch& earlier, const Touch& late
 }
 
 // Whether an element that both accesses touch tells which thread, or which round, touches it.
-bool Hazards::stays_in_one_thread(const Touch& earlier, const Touch& later) const {
+bool Hazards::stays_in_one_thread(const Touch& earlier, const Touch& later, const Passage* passage) const {
   const ExprSet shares = {lowering_.slot, lowering_.lane};
   const auto roams = [&](const Expr& atom) {
-    return atom->reads || uses_any(atom, shares) || (earlier.changed && uses_any(atom, *earlier.changed));
+    return atom->reads || uses_any(atom, shares) || (passage && passage->may_change(atom));
   };
   Exprs of_thread;
   const auto fixed = [&](const Expr& atom) { return !roams(atom) && !uniformity_.varies(atom); };
   for (size_t axis = 0; axis < earlier.access.element.indices.size(); ++axis) {
     for (const Expr& atom : readable_atoms(earlier, later, axis, fixed)) {
-      if (same(atom, earlier.earlier_round)) return true;
+      if (passage && passage->advances(atom)) return true;
       if (!roams(atom)) of_thread.push_back(atom);
     }
   }
@@ -194,7 +206,7 @@ bool Hazards::stays_in_one_thread(const Touch& earlier, const Touch& later) cons
   return true;
 }
 
-bool Hazards::conflict(const Touch& earlier, const Touch& later) const {
+bool Hazards::conflict(const Touch& earlier, const Touch& later, const Passage* passage) const {
   const analysis::Access& a = earlier.access;
   const analysis::Access& b = later.access;
   if ((!a.writes() && !b.writes()) || (a.use == Use::Atomic && b.use == Use::Atomic)) return false;
@@ -213,7 +225,7 @@ bool Hazards::conflict(const Touch& earlier, const Touch& later) const {
   if (refills_ring && earlier.statement->is<Await>() && a.writes()) return false;
   // The turns of a persistent block stand for different blocks, which may not write one element.
   const bool in_tensor = is_global(a.element) && !lowering_.overflow.contains(a.element.storage());
-  const bool other_block = lowering_.turn.defined() && same(earlier.earlier_round, lowering_.turn);
+  const bool other_block = passage && passage->advances(lowering_.turn);
   if (in_tensor && other_block && a.use == Use::Write && b.use == Use::Write && earlier.statement == later.statement)
     return false;
 
@@ -222,7 +234,7 @@ bool Hazards::conflict(const Touch& earlier, const Touch& later) const {
                           same(a.element.buffer->shape, b.element.buffer->shape) &&
                           same(a.element.buffer->strides, b.element.buffer->strides);
   if (!comparable) return true;
-  return !lie_apart(earlier, later) && !stays_in_one_thread(earlier, later);
+  return !lie_apart(earlier, later) && !stays_in_one_thread(earlier, later, passage);
 }
 
 }  // namespace tilewright::gpu

@@ -12,12 +12,29 @@ struct Touch {
   analysis::Facts facts;
   const ir::StmtNode* statement;
   Threads threads;
-  bool self_ordered = false;                   // its scope has mbarriers or named barriers of its own
-  bool lands_later = false;                    // an asynchronous copy, which counts as written where it is awaited
-  ir::Var earlier_round;                       // the variable of the loop whose back edge it has crossed, if any
-  std::shared_ptr<const ir::ExprSet> changed;  // all that is declared in the last loop that it went round or left
-  ir::Expr reached = ir::boolean(true);        // no thread makes it unless this holds
+  bool self_ordered = false;             // its scope orders itself
+  bool lands_later = false;              // an asynchronous copy, which counts as written where it is awaited
+  ir::Expr reached = ir::boolean(true);  // no thread makes it unless this holds
 };
+
+// The way from one access to another, round a loop or out of it. The next round, or a later loop, may declare the same
+// variables again with other values.
+class Passage {
+ public:
+  explicit Passage(const ir::Stmt& loop);  // over its back edge
+  Passage without_round() const;
+
+  // Whether this is the loop's variable, and sure to differ between the two accesses.
+  bool advances(const ir::Expr& atom) const { return round_.defined() && same(atom, round_); }
+  bool may_change(const ir::Expr& expr) const;
+
+ private:
+  ir::Var round_;
+  std::shared_ptr<const ir::ExprSet> declared_;
+};
+
+// Whether it is a scope with mbarriers or named barriers of its own.
+bool orders_itself(const ir::Stmt& statement);
 
 // Whether it is a tile operation or a vector's worth of work, inside which no thread depends on what another writes.
 bool is_one_step(const ir::Stmt& statement);
@@ -32,13 +49,14 @@ class Hazards {
   // The accesses of a statement that could conflict with any, at any depth or only its own.
   std::vector<Touch> touches(const ir::Stmt& statement, const analysis::Facts& facts, Threads threads,
                              bool nested) const;
-  bool conflict(const Touch& earlier, const Touch& later) const;
+  // `passage` is null if both are in the same round of every loop.
+  bool conflict(const Touch& earlier, const Touch& later, const Passage* passage) const;
   const analysis::Uniformity& uniformity() const { return uniformity_; }
 
  private:
   bool share_bytes(const ir::Storage& a, const ir::Storage& b) const;
   std::vector<int> threads_making(const Touch& earlier, const Touch& later) const;
-  bool stays_in_one_thread(const Touch& earlier, const Touch& later) const;
+  bool stays_in_one_thread(const Touch& earlier, const Touch& later, const Passage* passage) const;
 
   const Lowering& lowering_;
   analysis::Uniformity uniformity_;

@@ -26,6 +26,12 @@ struct Threads {
   bool contains(Threads other) const { return other.first >= first && other.first + other.count <= first + count; }
 };
 
+// Those that run the blocks of a statement which `outside` reach.
+inline Threads threads_inside(const ir::Stmt& statement, Threads outside) {
+  const auto* scope = statement->as<ir::ThreadScope>();
+  return scope ? Threads{scope->first, scope->count} : outside;
+}
+
 struct FragmentHome {
   layout::Fragment layout;
   Threads threads;
