@@ -36,6 +36,8 @@ bool has_safe_operator(const Expr& expr) {
   }
 }
 
+bool is_float_product(const Expr& expr) { return expr.is(Op::Mul) && is_float(expr->type); }
+
 std::string_view order_name(MemoryOrder order) {
   constexpr std::string_view names[] = {"__ATOMIC_RELAXED", "__ATOMIC_ACQUIRE", "__ATOMIC_RELEASE", "__ATOMIC_ACQ_REL",
                                         "__ATOMIC_SEQ_CST"};
@@ -52,7 +54,7 @@ bool ScalarPrinter::is_vector_math(const Expr& expr) {
 }
 
 bool ScalarPrinter::is_library_math(const Expr& expr) {
-  const bool is_helper = expr.is(Op::Div) || expr.is(Op::MulUnfused) || expr.is(Op::Copysign);
+  const bool is_helper = expr.is(Op::Div) || expr.is(Op::Fma) || expr.is(Op::MulUnfused) || expr.is(Op::Copysign);
   return info(expr->op).domain == Domain::Floats && !is_helper && !is_vector_math(expr);
 }
 
@@ -93,7 +95,21 @@ Code ScalarPrinter::conversion(const Expr& expr) {
   return typed(is_float(from) && !is_float(to) ? "tw_truncate" : "tw_convert");
 }
 
+// Left to itself, the C++ compiler would fuse by what it happens to unroll or keep in a register, and the same formula
+// would round differently from one loop to the next. So a product is fused just where it is an operand of a sum.
+Code ScalarPrinter::fused(const Expr& sum) {
+  const bool is_first = is_float_product(sum[0]);
+  const Expr& product = sum[is_first ? 0 : 1];
+  std::vector<Code> operands = expressions({product[0], product[1], sum[is_first ? 1 : 0]});
+  Code& subtracted = operands[is_first ? 2 : 0];
+  if (sum.is(Op::Sub)) subtracted = codegen::prefix("-", subtracted);
+  return call("tw_multiply_add", operands);
+}
+
 Code ScalarPrinter::expression(const Expr& expr) {
+  if (is_float_product(expr)) return call("tw_fmul", expressions(expr->operands));
+  if ((expr.is(Op::Add) || expr.is(Op::Sub)) && (is_float_product(expr[0]) || is_float_product(expr[1])))
+    return fused(expr);
   if (expr.is(Op::Constant)) return constant(expr->value);
   if (expr.is(Op::Cast) || expr.is(Op::Bitcast)) return conversion(expr);
   if (expr.is(Op::Load) && bits(expr->type) == 4) {
@@ -116,8 +132,9 @@ void ScalarPrinter::statement(const Stmt& statement) {
   if (statement->is<Barrier>())
     return line(concat("if (", host, "->sync_grid(", host, "), ", host, "->stopped) return;"));
   const auto* store = statement->as<Store>();
-  if (!store || bits(store->value->type) != 4) return Printer::statement(statement);
+  if (!store) return Printer::statement(statement);
   const Element& target = store->target;
+  if (bits(store->value->type) != 4) return line(concat(element(target), " = ", expression(store->value), ';'));
   define({}, call(target.buffer->memory() == Memory::Global ? "tw_store_nibble<true>" : "tw_store_nibble<false>",
                   {{names.of(target.storage().get())}, expression(target.indices[0]), expression(store->value)}));
 }

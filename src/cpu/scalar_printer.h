@@ -27,6 +27,7 @@ class ScalarPrinter : public codegen::Printer {
  private:
   codegen::Code constant(const ir::Scalar& value) const;
   codegen::Code conversion(const ir::Expr& expr);
+  codegen::Code fused(const ir::Expr& sum);
   void allocate(const ir::Allocate& allocation);
   void atomic(const ir::Atomic& atomic);
   void print(const ir::Print& print);

@@ -263,3 +263,32 @@ def test_tensor_that_overlaps_another_is_read_before_it_is_written():
     memory = np.arange(70, dtype=np.int32)
     tl.compile(program, target="cpu")(memory[:64], memory[6:])
     assert_array_equal(memory[6:], np.arange(64))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_formula_rounds_alike_in_any_loop(dtype):
+    """Both products are 1 - eps^2, which is lost unless the product is fused."""
+
+    @T.prim_func
+    def formulas(A: T.Tensor((4, 19), dtype), B: T.Tensor((4, 19), dtype), Y: T.Tensor((5, 19), dtype), n: T.int32):
+        with T.Kernel(1):
+            for i in T.Parallel(19):
+                total = T.alloc_var(dtype, A[0, i] * B[0, i])
+                total -= A[1, i] * B[1, i]
+                Y[0, i] = total
+                product = A[2, i] * B[2, i]
+                Y[1, i] = product - 1
+                Y[2, i] = A[0, i] * B[0, i]
+                Y[3, i] = A[3, i] * B[3, i]
+                Y[4, i] = 1 - A[3, i] * B[3, i]
+            for k in T.serial(1, n):
+                for i in T.Parallel(19):
+                    Y[2, i] -= A[k, i] * B[k, i]
+                    Y[3, i] -= 1
+
+    eps = np.finfo(dtype).eps
+    y = np.ones((5, 19), dtype)
+    tl.compile(formulas, target="cpu")(np.full((4, 19), 1 + eps, dtype), np.full((4, 19), 1 - eps, dtype), y, 2)
+    lost = y[4, 0]
+    assert lost in (eps * eps, 0)  # the second on a processor that cannot fuse
+    assert (y == np.array([lost, 0, lost, 0, lost])[:, None]).all()

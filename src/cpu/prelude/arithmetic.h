@@ -56,12 +56,62 @@ tw_inline X tw_abs(X x) {
   }
 }
 
+// For vectors of two registers.
+template <class F, class X, class... Rest>
+tw_inline X tw_by_halves(F f, X x, Rest... rest) {
+  typedef tw_element<X> Half __attribute__((vector_size(sizeof(X) / 2)));
+  ((Half*)&x)[0] = f(((Half*)&x)[0], ((Half*)&rest)[0]...);
+  ((Half*)&x)[1] = f(((Half*)&x)[1], ((Half*)&rest)[1]...);
+  return x;
+}
+
 // A product that the compiler cannot fuse into a sum.
 template <class X>
 tw_inline X tw_fmul(X a, X b) {
-  X product = a * b;
-  asm("" : "+m"(product));
-  return product;
+  if constexpr (sizeof(X) > tw_register_bytes) {
+    return tw_by_halves([](auto... x) { return tw_fmul(x...); }, a, b);
+  } else {
+    X product = a * b;
+#if defined(__x86_64__)
+    asm("" : "+v"(product));
+#elif defined(__aarch64__)
+    asm("" : "+w"(product));
+#else
+    asm("" : "+m"(product));
+#endif
+    return product;
+  }
+}
+
+// a * b + c, rounded once. GCC often fails to make one instruction of a call for each lane.
+template <class X>
+tw_inline X tw_fma(X a, X b, X c) {
+  if constexpr (!tw_is_vector<X>) {
+    return sizeof(X) == 4 ? __builtin_fmaf(a, b, c) : __builtin_fma(a, b, c);
+#if __has_builtin(__builtin_elementwise_fma)
+  } else if constexpr (tw_is_vector<X>) {
+    return __builtin_elementwise_fma(a, b, c);
+#elif defined(__FMA__)
+  } else if constexpr (sizeof(X) <= tw_register_bytes) {
+    if constexpr (sizeof a[0] == 4) asm("vfmadd231ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
+    if constexpr (sizeof a[0] == 8) asm("vfmadd231pd %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
+    return c;
+  } else if constexpr (sizeof(X) > tw_register_bytes) {
+    return tw_by_halves([](auto... x) { return tw_fma(x...); }, a, b, c);
+#endif
+  } else {
+    return tw_map([](auto... x) { return tw_fma(x...); }, a, b, c);
+  }
+}
+
+// The same, unless the processor has no such instruction.
+template <class X>
+tw_inline X tw_multiply_add(X a, X b, X c) {
+#if defined(__FMA__)
+  return tw_fma(a, b, c);
+#else
+  return a * b + c;
+#endif
 }
 
 // Vectors have no integer division, but that of doubles is exact for 32 bits. A constant divisor becomes a product.
