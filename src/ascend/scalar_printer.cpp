@@ -1,5 +1,8 @@
 #include "ascend/scalar_printer.h"
 
+#include <algorithm>
+
+#include "analysis/facts.h"
 #include "codegen/builtins.h"
 #include "language/ascend/lanes.h"
 #include "support/text.h"
@@ -15,6 +18,11 @@ namespace {
 
 bool is_variable(const Storage& storage) {
   return storage->memory == Memory::Local && is_constant(product(storage->shape), 1);
+}
+
+bool lies_within(const Expr& integer, int64_t least, int64_t most) {
+  const analysis::Range values = analysis::Facts().range(integer);
+  return values.min >= least && values.max <= most;
 }
 
 }  // namespace
@@ -91,10 +99,12 @@ Code ScalarPrinter::conversion(const Expr& expr) {
   const DType from = expr[0]->type, to = expr->type;
   Code value = expression(expr[0]);
   if (expr.is(Op::Bitcast)) return call("__builtin_bit_cast", {{type_name(to)}, converted(value, from)});
+  if (to == DType::BFloat16 && is_integer(from) && !lies_within(expr[0], -(1 << 24), 1 << 24))
+    value = call("tw_round_to_odd", {value});
   if (from != DType::Float32 && to != DType::Float32 && (is_float(from) || is_float(to)))
     value = converted(value, DType::Float32);
   if (is_float(from) && is_integer(to)) {
-    const DType wide = bits(to) < 32 ? DType::Int32 : to;
+    const DType wide = integer_type(std::max(bits(to), 32), is_signed(to));
     value = call("tw_truncate", {{type_name(wide)}, value});
     if (wide == to) return value;
   }
@@ -116,6 +126,14 @@ Code ScalarPrinter::arithmetic(const Expr& expr) {
     case Op::IsInf: return helper("isinf");
     case Op::Popcount:
     case Op::Clz: refuse(concat("T.", info(expr->op).name));
+    case Op::Shl:
+    case Op::Shr: {
+      const int width = bits(expr->type);
+      if (lies_within(expr[1], 0, width - 1)) break;
+      return wrapped(call(expr.is(Op::Shl) ? "tw_shift_left" : "tw_shift_right",
+                          {expression(expr[0]), expression(expr[1]), {to_text(width)}}),
+                     expr->type);
+    }
     case Op::FloorDiv:
     case Op::FloorMod:
     case Op::TruncDiv:

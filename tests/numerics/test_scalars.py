@@ -206,6 +206,30 @@ def cast_results(target):
     return dict(zip(TYPES, evaluate([Batch(dtype, casts, [sources(dtype)]) for dtype in TYPES], target), strict=True))
 
 
+def test_casts_in_ascend_c():
+    types = ["int8", "uint8", "uint16", "int32", "uint32", "int64", "uint64", "float16", "bfloat16", "float32"]
+    casts = {dtype: functools.partial(lambda to, x: T.cast(x, to), dtype) for dtype in types}
+    batches = [Batch(dtype, casts, [sources(dtype)]) for dtype in types if width(dtype) >= 32]
+    faults = []
+    for batch, found in zip(batches, evaluate(batches, "ascend"), strict=True):
+        given = batch.operands
+        faults += [mismatch(to, given, found[to], converted(given[0], to)) for to in types if to != batch.dtype]
+    assert not list(filter(None, faults))
+
+
+def test_integer_operations_in_ascend_c():
+    batches = [
+        Batch(dtype, {name: pair[0] for name, pair in operations(dtype)[1].items()}, operands(dtype, 2))
+        for dtype in ("int8", "uint32", "int64")
+    ]
+    faults = []
+    for batch, found in zip(batches, evaluate(batches, "ascend"), strict=True):
+        faults += [
+            mismatch(name, batch.operands, found[name], wanted) for name, wanted in expected(batch.dtype, 2).items()
+        ]
+    assert not list(filter(None, faults))
+
+
 @pytest.mark.parametrize("source", TYPES)
 def test_cast(source, target):
     values, found = sources(source), cast_results(target)[source]

@@ -8,7 +8,17 @@
 
 #define tw_floordiv(a, b) ((a) / (b) - ((a) % (b) != 0 && ((a) < 0) != ((b) < 0)))
 
-#define tw_floormod(a, b) ((a) % (b) + ((a) % (b) != 0 && ((a) < 0) != ((b) < 0) ? (b) : 0))
+#define tw_floormod(a, b) ((a) % (b) + (b) * ((a) % (b) != 0 && ((a) < 0) != ((b) < 0)))
+
+#define tw_shift_left(a, b, bits) (uint64_t(b) < bits ? (a) << (b) : 0)
+
+#define tw_shift_right(a, b, bits) (uint64_t(b) < bits ? (a) >> (b) : (a) >> (bits - 1) >> 1)
+
+// An integer that a float holds exactly, and that rounds to the same bfloat16: the low bits leave only whether any was
+// set.
+#define tw_low_bits(x) \
+  ((x) / (1ll << 24) == 0 ? 0 : (1ll << ((x) / (1ll << 37) == 0 ? 13 : (x) / (1ll << 50) == 0 ? 26 : 40)) - 1)
+#define tw_round_to_odd(x) (((x) | (((x) & tw_low_bits(x)) + tw_low_bits(x))) & ~tw_low_bits(x))
 
 // The vendor's function counts its argument down.
 #define tw_first_lanes(mask, bits, count)    \
