@@ -55,6 +55,8 @@ def test_an_npu_is_stood_in_for_too():
     ).device
     assert x.device == torch.device("npu:0")
     torch.npu.synchronize()
+    chip = torch.npu.get_device_properties(0)
+    assert chip.vector_core_num == 2 * chip.cube_core_num > 0
     assert x.cpu().clone().device.type == "cpu"
     generator = torch.npu.default_generators[0]
     state, first = generator.graphsafe_get_state(), torch.rand(2)

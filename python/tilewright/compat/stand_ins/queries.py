@@ -136,6 +136,8 @@ def _properties(device: object = None) -> types.SimpleNamespace:
         shared_memory_per_multiprocessor=chip.shared_bytes + 1024,
         is_integrated=False,
         is_multi_gpu_board=False,
+        cube_core_num=32,  # torch.npu gives the same answers, and its programs ask for these
+        vector_core_num=64,
     )
 
 
