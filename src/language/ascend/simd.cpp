@@ -188,6 +188,7 @@ Value convert_lanes(const Value& source, DType type, const Value& mask, std::str
   if (!is_address_in(source, Memory::Local)) refuse("T.simd.vcvt converts a register\nhelp: for a scalar, use T.cast");
   const DType from = type_at(source);
   const auto options = conversion_options(from, type);
+  if (is_float(type) && bits(type) < 16) refuse("registers of ", type, " are not supported");
   if (!options) refuse("T.simd.vcvt cannot convert ", from, " to ", type, "\nhelp: go by way of another type");
   const auto takes = [&](char option) { return options->find(option) != std::string_view::npos; };
   const int mode = takes('r') ? position_in(rounding_names, rounding, "the rounding") : 0;
