@@ -4,6 +4,8 @@
 // runs each vector function by a Call of its name. In all bodies each access has one index, and guards are written out.
 #pragma once
 
+#include <map>
+
 #include "analysis/effects.h"
 #include "language/ascend/program.h"
 
@@ -77,7 +79,8 @@ inline std::string help_for_deadlock(Cores cores) {
 
 struct Source {
   std::string text;
-  std::vector<Location> origins;  // of each line, counted from 1
+  std::vector<Location> origins;       // of each line, counted from 1
+  std::map<int, Allotment> undefined;  // what the `tw_undefined` on a line is about
 };
 Source print(const Program& program);
 

@@ -28,6 +28,9 @@ ir::Block write_cube_instructions(const ir::Block& body, const analysis::Facts& 
 // Writes out guards, and gives each access one index.
 ir::Block flatten(const ir::Block& body, const ir::Kernel& kernel, const analysis::Facts& facts);
 
+// The local arrays and variables that the model must watch, as they are not plainly set before their first read.
+analysis::StorageSet possibly_unset_arrays(const CoreKernel& kernel);
+
 enum class Ordering : uint8_t {
   Overlapped,  // tiles rotate, and a pipe waits only for those that it shares memory with
   Serial,      // each tile has one version, and a core waits for all its pipes at once

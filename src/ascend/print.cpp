@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ascend/kernel.h"
+#include "ascend/passes.h"
 #include "ascend/scalar_printer.h"
 #include "codegen/prelude.h"
 #include "ir/traverse.h"
@@ -27,15 +28,21 @@ constexpr std::string_view vendor_names =
     "PART_P1 PART_P2 PART_P3 ASC_IS_AIC ASC_IS_AIV TW_HOST_MODEL";
 constexpr char origin_mark = '\1';  // starts a line that numbers the origin of those after it
 
+struct Origin {
+  Location where;
+  std::optional<Allotment> undefined;  // by the first line
+};
+
 class KernelPrinter : public ScalarPrinter {
  public:
-  KernelPrinter(const Function& function, const CoreKernel& kernel, std::vector<Location>& origins)
+  KernelPrinter(const Function& function, const CoreKernel& kernel, std::vector<Origin>& origins)
       : function_(function), kernel_(kernel), origins_(origins) {
     names.reserve(concat(vendor_names, ' ', join(pipe_names), ' ', join(rounding_names), ' ', join(fence_names), ' ',
                          kernel.name));
     for (const Pattern& pattern : patterns) names.reserve(pattern.name);
     for (const Routine& routine : kernel.routines) names.reserve(routine.name);
     for (const Allotment& tile : kernel.tiles) homes[tile.storage] = tile.space;
+    watched = possibly_unset_arrays(kernel);
   }
 
   std::string run() {
@@ -89,10 +96,17 @@ class KernelPrinter : public ScalarPrinter {
                   ')');
   }
 
-  void note(const Location& origin) {
+  void note(const Location& origin, const std::optional<Allotment>& undefined = {}) {
     where = origin;
     line(concat(origin_mark, origins_.size()));
-    origins_.push_back(origin);
+    origins_.push_back({origin, undefined});
+  }
+
+  void mark_undefined(const Allotment& allotment) {
+    const Storage& storage = allotment.storage;
+    note(where, allotment);
+    define({}, call("tw_undefined",
+                    {pointer({make_view(storage->name, storage, storage->type, {1}), {0}}, storage->type)}));
   }
 
   std::string declare(const Var& var) { return concat(type_name(var->type), ' ', names.declare(var.get(), var->name)); }
@@ -103,6 +117,11 @@ class KernelPrinter : public ScalarPrinter {
     constexpr std::string_view macros[] = {"tw_ub", "tw_l1", "tw_l0a", "tw_l0b", "tw_l0c"};
     line(concat(declare(tile), " = ", macros[static_cast<int>(home_of(tile))], '(', type_name(tile->type), ", ", offset,
                 ");"));
+  }
+  void place_version(const Storage& tile, const Expr& offset) {
+    place(tile, expression(offset));
+    const auto is_its = [&](const Allotment& version) { return version.storage == tile; };
+    if (std::count_if(kernel_.tiles.begin(), kernel_.tiles.end(), is_its) > 1) mark_undefined({tile});
   }
   void open_function(const std::string& head, const std::vector<std::string>& parameters) {
     const bool fits = head.size() + join(parameters).size() < 110;
@@ -123,7 +142,10 @@ class KernelPrinter : public ScalarPrinter {
         routine.threads > 0 ? concat("__simt_vf__ __launch_bounds__(", routine.threads, ')') : "__simd_vf__";
     open_function(concat(kind, " inline void ", routine.name), parameters);
     if (routine.threads > 0) define(routine.thread, {"threadIdx.x"});
-    for (const Allotment& tile : routine.scratch) place(tile.storage, {to_text(tile.offset)});
+    for (const Allotment& tile : routine.scratch) {
+      place(tile.storage, {to_text(tile.offset)});
+      mark_undefined(tile);
+    }
     block(routine.body);
     close();
     names.close_scope();
@@ -134,11 +156,7 @@ class KernelPrinter : public ScalarPrinter {
     note(statement->where);
     if (const LaneOp* op = lane_op_of(statement)) return lane_operation(*op, arguments_of(statement));
     if (const std::optional<Command> command = command_of(statement)) return queue(*command, statement);
-    if (const auto* allocation = statement->as<Allocate>();
-        allocation && registers_.contains(allocation->buffer->storage)) {
-      const Storage& storage = allocation->buffer->storage;
-      return line(concat("vector_", type_name(storage->type), ' ', names.declare(storage.get(), storage->name), ';'));
-    }
+    if (statement->is<Allocate>()) return allocate(statement);
     const auto* invocation = statement->as<Call>();
     const auto routine = std::find_if(kernel_.routines.begin(), kernel_.routines.end(),
                                       [&](const Routine& each) { return invocation && each.name == invocation->name; });
@@ -150,11 +168,19 @@ class KernelPrinter : public ScalarPrinter {
     define({}, call(concat("asc_vf_call<", routine->name, '>'), arguments));
   }
 
+  void allocate(const Stmt& statement) {
+    const Storage& storage = statement->as<Allocate>()->buffer->storage;
+    if (registers_.contains(storage))
+      return line(concat("vector_", type_name(storage->type), ' ', names.declare(storage.get(), storage->name), ';'));
+    ScalarPrinter::statement(statement);
+    if (watched.contains(storage)) mark_undefined({storage, 0, bytes_of(storage)});
+  }
+
   void queue(Command command, const Stmt& statement) {
     const Exprs& x = arguments_of(statement);
     const auto pipe = [&](size_t position) { return Code{std::string(pipe_names[known(x[position])])}; };
     switch (command) {
-      case Command::Place: return place(x[0]->buffer->storage, expression(x[1]));
+      case Command::Place: return place_version(x[0]->buffer->storage, x[1]);
       case Command::Load:
       case Command::Store: return transfer(Transfer::of(statement), command == Command::Load);
       case Command::SetFlag:
@@ -246,7 +272,7 @@ class KernelPrinter : public ScalarPrinter {
 
   const Function& function_;
   const CoreKernel& kernel_;
-  std::vector<Location>& origins_;
+  std::vector<Origin>& origins_;
   analysis::StorageSet registers_;
 };
 
@@ -254,7 +280,7 @@ class KernelPrinter : public ScalarPrinter {
 
 Source print(const Program& program) {
   static const codegen::Prelude device({device_source}), helpers({helpers_source});
-  std::vector<Location> origins;
+  std::vector<Origin> origins;
   std::vector<std::string> kernels;
   for (const CoreKernel& kernel : program.kernels)
     kernels.push_back(KernelPrinter(program.function, kernel, origins).run());
@@ -269,7 +295,9 @@ Source print(const Program& program) {
     end = marked.find('\n', start) + 1;
     const std::string_view text = std::string_view(marked).substr(start, end - start);
     if (const size_t mark = text.find(origin_mark); mark != std::string_view::npos) {
-      origin = origins[std::stoul(std::string(text.substr(mark + 1)))];
+      const auto& [where, undefined] = origins[std::stoul(std::string(text.substr(mark + 1)))];
+      origin = where;
+      if (undefined) source.undefined.emplace(source.origins.size(), *undefined);
     } else if (!text.starts_with("#line")) {
       source.text += text;
       source.origins.push_back(origin);

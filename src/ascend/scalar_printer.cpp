@@ -74,6 +74,7 @@ Code ScalarPrinter::element(const Element& element) {
 }
 
 Code ScalarPrinter::read(const Element& source) {
+  if (watched.contains(source.storage())) return call("tw_read_local", {element(source)});
   if (source.buffer->memory() == Memory::Local) return element(source);
   if (!uncached.contains(source.storage())) return call("tw_read", {element(source)});
   const DType type = source.buffer->type;
@@ -84,6 +85,7 @@ Code ScalarPrinter::read(const Element& source) {
 void ScalarPrinter::write(const Store& store) {
   const Element& target = store.target;
   const Code value = expression(store.value);
+  if (watched.contains(target.storage())) return line(concat("tw_write_local(", element(target), ") = ", value, ';'));
   if (!uncached.contains(target.storage())) return line(concat("tw_write(", element(target), ") = ", value, ';'));
   const DType word = integer_type(bits(store.value->type), false);
   const Code held = call("__builtin_bit_cast", {{type_name(word)}, converted(value, store.value->type)});
@@ -210,7 +212,8 @@ void ScalarPrinter::statement(const Stmt& statement) {
     const std::string size = is_variable(storage) ? "" : concat('[', known(product(storage->shape)), ']');
     return line(concat(type_name(storage->type), ' ', names.declare(storage.get(), storage->name), size, ';'));
   }
-  if (const auto* store = statement->as<Store>(); store && store->target.buffer->memory() != Memory::Local)
+  const auto* store = statement->as<Store>();
+  if (store && (store->target.buffer->memory() != Memory::Local || watched.contains(store->target.storage())))
     return write(*store);
   if (const auto* op = statement->as<WarpOp>()) return exchange(*op);
   if (const auto* update = statement->as<Atomic>()) return atomic(*update);

@@ -22,6 +22,7 @@ class ScalarPrinter : public codegen::Printer {
 
   Location where;                                // of the statement being printed
   std::unordered_map<ir::Storage, Space> homes;  // where it is not what its memory suggests
+  analysis::StorageSet watched;                  // local arrays that may be read before they are written
   analysis::StorageSet uncached;                 // tensors whose scalar accesses must go past the core's cache
 
  private:

@@ -1,5 +1,7 @@
 """What the host model lets a kernel do with undefined data, and what it reports."""
 
+import inspect
+
 import numpy as np
 import pytest
 
@@ -37,6 +39,8 @@ def kernel():
                 if use == 13:
                     S.vsts(y[0], zero, S.vcmps(S.vld(x[0]), -1000, None, "lt"))
                     S.mem_bar("VST_VST")
+                if use == 18:
+                    value = S.vsel(value, zero, S.alloc_var("bool"))
                 S.vsts(y[0], value)
             with T.SimtVF(threads=32):
                 for i in T.Parallel(64):
@@ -81,9 +85,75 @@ def test_a_transfer_may_carry_junk_into_a_tensor(kernel):
         (15, "to Y depends on undefined data", "T.copy(y, Y)"),
         (16, "to Y depends on undefined data", "Y[i] = x[i]"),
         (17, "to Y depends on undefined data.*reads undefined bytes of x", "T.copy(y, Y)"),
+        (18, "to Y depends on undefined data", "T.copy(y, Y)"),
     ],
 )
 def test_faults(kernel, use, message, line):
     with pytest.raises(tilewright.KernelFault, match=f"(?s){message}") as fault:
         kernel(np.ones(GIVEN, np.float32), np.zeros(64, np.float32), use)
     assert line in str(fault.value)
+
+
+def line_of(text, function):
+    lines, first = inspect.getsourcelines(function)
+    return first + next(number for number, line in enumerate(lines) if text in line)
+
+
+def with_fragments(X: T.Tensor((64,), "float32"), Y: T.Tensor((64,), "float32"), use: T.int32):
+    with T.Kernel(1):
+        x, y = T.alloc_shared((64,), "float32"), T.alloc_shared((64,), "float32")
+        T.copy(X, x)
+        with T.SimtVF(threads=32):
+            least = T.alloc_fragment((64,), "float32")
+            for i in T.Parallel(64):
+                if use != 1 or i < 63:
+                    least[i] = 2
+            for i in T.Parallel(64):
+                y[i] = T.min(least[i], x[i])
+        for step in T.serial(2):
+            with T.SimdVF():
+                total = T.alloc_fragment((64,), "float32")
+                if use != 2 or step == 0:
+                    T.fill(total, 1)
+                for i in T.Parallel(64):
+                    y[i] += total[i]
+                S.vsts(x[0], S.vdup(0, "float32"))
+        T.copy(y, Y)
+
+
+def test_a_fragment_that_is_read_before_it_is_written():
+    kernel = tilewright.compile(T.prim_func(with_fragments), target="ascend")
+    x, y = np.arange(64, dtype=np.float32), np.zeros(64, np.float32)
+    kernel(x, y, 0)
+    assert (y == np.minimum(x, 2) + 2).all()
+    for use, text, what in [(1, "T.min(", "least before it is written"), (2, "+= total", "undefined bytes of total")]:
+        with pytest.raises(tilewright.KernelFault, match=f"line {line_of(text, with_fragments)} reads {what}"):
+            kernel(x, y, use)
+
+
+def with_versions(X: T.Tensor((6, 64), "float32"), Y: T.Tensor((6, 64), "float32"), use: T.int32):
+    with T.Kernel(1):
+        x, total = T.alloc_shared((64,), "float32"), T.alloc_shared((64,), "float32")
+        T.annotate_buffer_versions({x: 2, total: 2})
+        for step in T.Pipelined(6, num_stages=2):
+            width = T.if_then_else(use == 0 and step == 5, 8, 64)
+            T.copy(X[step, :width], x[:width])
+            if use != 2 or step < 2:
+                with T.SimdVF():
+                    row = S.vmuls(S.vld(x[0]), 2, S.update_mask(width))
+                    if use == 1 and step >= 2:
+                        S.vsts(total[0], S.vadd(S.vld(total[0]), row))
+                    else:
+                        S.vsts(total[0], row)
+            T.copy(total, Y[step, :])
+
+
+def test_state_that_is_carried_in_a_tile_with_versions():
+    kernel = tilewright.compile(T.prim_func(with_versions), target="ascend")
+    x, y = np.ones((6, 64), np.float32), np.zeros((6, 64), np.float32)
+    kernel(x, y, 0)  # the last step masks out what the earlier ones left in x
+    assert y.ravel().tolist() == [2] * (5 * 64 + 8) + [0] * 56
+    for use, text in [(1, "S.vld(total"), (2, "T.copy(total")]:
+        note = f"line {line_of(text, with_versions)} reads what an earlier iteration wrote to total"
+        with pytest.raises(tilewright.KernelFault, match=f"(?s)to Y depends on undefined.*{note}.*give it one version"):
+            kernel(x, y, use)

@@ -9,29 +9,39 @@
 
 namespace tilewright::ascend {
 
+// What is known of a byte.
+constexpr char holds_value = 0;
+constexpr char holds_junk = 1;
+constexpr char holds_stale = 2;  // junk, in place of what an earlier iteration wrote to a tile that rotates
+
 struct TensorSpan {
   ir::Storage storage;
   uintptr_t begin;
   uintptr_t end;
-  char* undefined = nullptr;  // 1 for each byte that holds junk; absent for a tensor that nothing writes
+  char* undefined = nullptr;  // one of those for each byte; absent for a tensor that nothing writes
 };
 
 // When a piece of work runs, of all the times that its flags allow.
 enum class Pace : uint8_t { Early, Late };
+
+struct UndefinedRead {
+  const ir::StorageNode* storage;  // null outside all tiles
+  bool is_stale = false;
+};
 
 // How a function's kernels are run, and what they are seen to do. Lines are those of the emitted source.
 struct Trial {
   Pace pace;
   char junk;  // what each undefined byte holds
   std::string output;
-  std::vector<uint64_t> traces;                           // for each line, a hash of the bytes that it touched
-  std::map<int, const ir::StorageNode*> undefined_reads;  // by anything but a transfer; null outside all tiles
-  std::vector<History> histories;                         // of GM, for each kernel
+  std::vector<uint64_t> traces;                  // for each line, a hash of the bytes that it touched
+  std::map<int, UndefinedRead> undefined_reads;  // but for a transfer's of mere junk
+  std::vector<History> histories;                // of GM, for each kernel
 };
 
 struct Launch {
   const CoreKernel& kernel;
-  const std::vector<Location>& origins;
+  const Source& source;
   tw_entry* entry;
   const unsigned long long* arguments;
   std::vector<TensorSpan> tensors;
@@ -45,5 +55,6 @@ std::string line_name(const Launch& launch, int line);
 std::string core_name(const Launch& launch, CoreId core);
 // Lines to add to a message, if there were any such reads.
 std::string note_on_undefined_reads(const Trial& trial, const std::vector<Location>& origins);
+std::string help_for_undefined_reads(const Trial& trial);
 
 }  // namespace tilewright::ascend

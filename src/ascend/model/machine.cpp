@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cstdarg>
+#include <cstring>
 #include <deque>
 #include <functional>
 #include <list>
 #include <numeric>
 
+#include "ascend/model/locals.h"
 #include "ascend/model/meetings.h"
 #include "ascend/model/memory.h"
 #include "ascend/model/signals.h"
@@ -24,13 +26,14 @@ namespace {
 constexpr int pipe_count = static_cast<int>(Pipe::All);
 constexpr size_t queue_depth = 1024;
 constexpr size_t most_resident_blocks = 1024;
-constexpr int64_t most_rounds_alone = 1 << 28;  // of loops with no bound, in one piece of work
+constexpr int64_t most_polls = 1 << 28;  // by loops with no bound, in one piece of work
 
 struct Work {
   std::function<bool(const Event&, Clock&)> attempt;  // false if it must wait
   int line;
   int64_t number;  // in the order of issue
   Clock issued;    // what the scalar program knew when it queued this
+  Rounds rounds;   // and how far it had come
 };
 
 struct Queue {
@@ -45,6 +48,7 @@ struct Core {
   Fiber program;
   Signals signals;
   std::array<Queue, pipe_count> pipes;
+  Rounds rounds;
 
   Queue& scalar() { return pipes[0]; }
   bool is_idle() const {
@@ -98,6 +102,21 @@ class Machine final : public tw_machine {
     }
     return found;
   }
+  void access_local(const void* address, long bytes, tw_use use, int line) override {
+    if (const ir::StorageNode* unset = locals_.access(address, bytes, use == tw_writes))
+      launch_.trial.undefined_reads.try_emplace(line, UndefinedRead{unset});
+  }
+  void undefine(void* start, int line) override {
+    const Allotment& what = launch_.source.undefined.at(line);
+    if (what.storage->memory == ir::Memory::Local) {
+      std::memset(start, junk, what.bytes);
+      locals_.declare(start, what);
+    } else if (!running_) {
+      ++core_->rounds[what.storage.get()];
+    } else if (thread == 0) {  // which starts before the others
+      core_->memory.lend(what);
+    }
+  }
   void check_aligned(const void* address, long unit, int line) override {
     core_->memory.check_aligned(address, unit, line);
   }
@@ -111,8 +130,8 @@ class Machine final : public tw_machine {
   }
 
   void poll() override {
-    if (++rounds_ % 4096 == 0) runtime::check_interrupt();
-    if (rounds_ > most_rounds_alone)
+    if (++polls_ % 4096 == 0) runtime::check_interrupt();
+    if (polls_ > most_polls)
       fail("a loop does not end; the model cannot run one that waits for another core or thread", 0);
   }
 
@@ -131,11 +150,11 @@ class Machine final : public tw_machine {
   void queue(int pipe, void (*run)(const void*), const void* closure, long bytes, int threads, int line) override {
     const auto* start = static_cast<const char*>(closure);
     issue(static_cast<Pipe>(pipe), line,
-          [=, this, held = std::vector<char>(start, start + bytes)](const Event&, Clock&) {
+          [=, this, held = std::vector<char>(start, start + bytes)](const Event& event, Clock& clock) {
             if (!threads_.run(std::max(threads, 1), [&] { run(held.data()); })) {
               fail("threads wait for each other at different places, which is a deadlock", barrier_line_);
             }
-            fence(true, true);
+            core_->memory.end_function(event, clock);
             return true;
           });
   }
@@ -173,7 +192,7 @@ class Machine final : public tw_machine {
 
   void issue(Pipe pipe, int line, std::function<bool(const Event&, Clock&)> attempt) {
     Queue& queue = core_->pipes[static_cast<int>(pipe)];
-    queue.work.push_back({std::move(attempt), line, ++issued_, core_->scalar().clock});
+    queue.work.push_back({std::move(attempt), line, ++issued_, core_->scalar().clock, core_->rounds});
     if (pipe == Pipe::S || !is_late() || queue.work.size() % queue_depth == 0) core_->program.suspend();
   }
 
@@ -193,7 +212,8 @@ class Machine final : public tw_machine {
     const Work& work = queue.work.front();
     queue.clock.learn(work.issued);
     running_ = {core_->id, pipe, queue.time + 1, work.line};
-    rounds_ = 0;
+    polls_ = 0;
+    core_->memory.enter(work.rounds);
     const bool is_done = work.attempt(*running_, queue.clock);
     const Event event = *running_;
     running_.reset();
@@ -217,8 +237,10 @@ class Machine final : public tw_machine {
                 [&](int a, int b) { return is_late() ? rank(a) > rank(b) : rank(a) < rank(b); });
       if (std::any_of(order.begin(), order.end(), [&](int pipe) { return step(static_cast<Pipe>(pipe)); })) return true;
     }
-    if (can_issue) core_->program.resume();
-    return can_issue;
+    if (!can_issue) return false;
+    core_->memory.enter(core_->rounds);
+    core_->program.resume();
+    return true;
   }
 
   // Runs a core until it ends or is stuck, and says whether anything happened.
@@ -259,11 +281,12 @@ class Machine final : public tw_machine {
   size_t stack_bytes_;
   Threads threads_;
   Meetings meetings_;
+  Locals locals_;
   History& global_ = launch_.trial.histories.emplace_back();
   Core* core_ = nullptr;
   std::optional<Event> running_;  // unless the scalar program is
   int barrier_line_ = 0;
-  int64_t rounds_ = 0;
+  int64_t polls_ = 0;
   int64_t issued_ = 0;
 };
 

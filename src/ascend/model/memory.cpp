@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <functional>
 #include <numeric>
 
 #include "support/numbers.h"
@@ -16,6 +15,8 @@ using Use = History::Use;
 uintptr_t number(const void* address) { return reinterpret_cast<uintptr_t>(address); }
 std::string_view verb(Use use) { return use == Use::Read ? "reads" : use == Use::Write ? "writes" : "updates"; }
 
+constexpr auto worse = [](char a, char b) { return std::max(a, b); };
+
 uint64_t scrambled(uint64_t x) {
   x *= 0x9e3779b97f4a7c15;
   x = (x ^ x >> 32) * 0xd6e8feb86659fd93;
@@ -25,23 +26,29 @@ uint64_t scrambled(uint64_t x) {
 }  // namespace
 
 BlockMemory::BlockMemory(const Launch& launch, History& global)
-    : launch_(launch), spans_(launch.tensors), global_(global) {
+    : launch_(launch), spans_(launch.tensors), versions_(launch.trial.junk), global_(global) {
   const CoreKernel& kernel = launch.kernel;
   const int vector_cores = kernel.cores.is_mixed() ? 2 : 1;
   bytes_.assign(
       std::accumulate(kernel.used.begin(), kernel.used.end(), (vector_cores - 1) * kernel.bytes_in(Space::UB)),
       launch.trial.junk);
-  undefined_.assign(bytes_.size(), 1);
-  const auto add_tiles = [&](const std::vector<Allotment>& tiles) {
-    for (const auto& [storage, offset, bytes, space] : tiles) {
-      for (int core = 0; core < (space == Space::UB ? vector_cores : 1); ++core) {
-        const uintptr_t begin = number(start_of(space, core)) + offset;
-        spans_.push_back({storage, begin, begin + bytes, undefined_.data() + (begin - number(bytes_.data()))});
-      }
-    }
-  };
-  add_tiles(kernel.tiles);
-  for (const Routine& routine : kernel.routines) add_tiles(routine.scratch);
+  undefined_.assign(bytes_.size(), holds_junk);
+  for (const Allotment& tile : kernel.tiles) {
+    for (int core = 0; core < (tile.space == Space::UB ? vector_cores : 1); ++core) add_span(tile, core);
+  }
+  lasting_spans_ = spans_.size();
+}
+
+void BlockMemory::add_span(const Allotment& tile, int vector_core) {
+  const char* start = start_of(tile.space, vector_core) + tile.offset;
+  spans_.push_back(
+      {tile.storage, number(start), number(start) + tile.bytes, undefined_.data() + (start - bytes_.data())});
+}
+
+void BlockMemory::lend(const Allotment& scratch) {
+  add_span(scratch, core_.part);
+  std::memset(start_of(Space::UB, core_.part) + scratch.offset, launch_.trial.junk, scratch.bytes);
+  std::memset(spans_.back().undefined, holds_junk, scratch.bytes);
 }
 
 char* BlockMemory::start_of(Space space, int vector_core) {
@@ -89,14 +96,22 @@ void BlockMemory::trace(const Run& run) const {
   launch_.trial.traces[run.line] += scrambled(run.end - origin) - scrambled(run.begin - origin);
 }
 
+void BlockMemory::note_read_of(char undefined, const Run& run) const {
+  const char* first = undefined_at(run);
+  if (!first) return;
+  const char worst = std::accumulate(first, first + (run.end - run.begin), holds_value, worse);
+  if (worst < undefined) return;
+  UndefinedRead& read = launch_.trial.undefined_reads.try_emplace(run.line, run.span->storage.get()).first->second;
+  if (worst == holds_stale && rounds_->contains(run.span->storage.get())) read = {run.span->storage.get(), true};
+}
+
 long BlockMemory::access(const void* address, long bytes, tw_use use, int line) {
-  if (use == tw_loads_lanes && !span_of(address, 1)) return launch_.trial.undefined_reads.try_emplace(line, nullptr), 0;
+  if (use == tw_loads_lanes && !span_of(address, 1)) return launch_.trial.undefined_reads.try_emplace(line), 0;
   const Run run = note(address, bytes, use, line);
   const auto found = static_cast<long>(run.end - run.begin);
   char* undefined = undefined_at(run);
-  if (undefined && run.use != Use::Write && (found < bytes || std::memchr(undefined, 1, found)))
-    launch_.trial.undefined_reads.try_emplace(line, run.span->storage.get());
-  if (undefined && run.use != Use::Read) std::memset(undefined, 0, found);
+  if (run.use != Use::Write) note_read_of(found < bytes ? holds_value : holds_junk, run);
+  if (undefined && run.use != Use::Read) std::memset(undefined, holds_value, found);
   return found;
 }
 
@@ -124,6 +139,10 @@ BlockMemory::Run BlockMemory::note(const void* address, long bytes, tw_use use, 
     add(unfenced_for_loads_, run);
     add(unfenced_for_stores_, run);
   }
+  if (const auto round = rounds_->find(span->storage.get()); round != rounds_->end()) {
+    char* start = bytes_.data() + (run.begin - number(bytes_.data()));
+    versions_.prepare(*span, start, static_cast<long>(run.end - run.begin), kind, round->second);
+  }
   span->undefined ? add(pending_, run) : trace(run);  // what nothing writes is in no race
   return run;
 }
@@ -147,6 +166,12 @@ void BlockMemory::fence(bool loads, bool stores) {
   if (stores) unfenced_for_stores_.clear();
 }
 
+void BlockMemory::end_function(const Event& event, const Clock& clock) {
+  commit(event, clock);
+  fence(true, true);
+  spans_.resize(lasting_spans_);
+}
+
 // A load writes on to the next 32 bytes: after each row, or only after the last if they are packed.
 void BlockMemory::transfer(const tw_transfer& transfer, int line) {
   check_aligned(transfer.tile, block_bytes, line);
@@ -162,17 +187,20 @@ void BlockMemory::transfer(const tw_transfer& transfer, int line) {
     const auto [to, from] = transfer.loads ? std::pair(near, far) : std::pair(far, near);
     char* undefined =
         undefined_at(note(to, transfer.length + more, transfer.combine ? tw_updates_atomically : tw_writes, line));
-    const char* was_undefined = undefined_at(note(from, transfer.length, tw_reads, line));
+    const Run source = note(from, transfer.length, tw_reads, line);
+    const char* was_undefined = undefined_at(source);
+    note_read_of(holds_stale, source);
     if (transfer.combine) {
       transfer.combine(to, from, transfer.length);
-      std::transform(undefined, undefined + transfer.length, was_undefined, undefined, std::bit_or<char>());
+      std::transform(undefined, undefined + transfer.length, was_undefined, undefined, worse);
       continue;
     }
     std::memcpy(to, from, transfer.length);
-    was_undefined ? std::memcpy(undefined, was_undefined, transfer.length) : std::memset(undefined, 0, transfer.length);
+    was_undefined ? std::memcpy(undefined, was_undefined, transfer.length)
+                  : std::memset(undefined, holds_value, transfer.length);
 
     const bool pads = transfer.pad_bytes > 0;
-    std::memset(undefined + transfer.length, pads ? 0 : 1, more);
+    std::memset(undefined + transfer.length, pads ? holds_value : holds_junk, more);
     for (long byte = 0; byte < more; ++byte)
       to[transfer.length + byte] =
           pads ? static_cast<char>(transfer.pad >> byte % transfer.pad_bytes * 8) : launch_.trial.junk;

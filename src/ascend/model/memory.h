@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ascend/model/launch.h"
+#include "ascend/model/versions.h"
 
 namespace tilewright::ascend {
 
@@ -11,6 +12,12 @@ class BlockMemory {
 
   // Takes the accesses that follow to be this core's, and shows it its memory.
   void attend(CoreId core, tw_machine& machine);
+  // And to be of this iteration, which must outlive them.
+  void enter(const Rounds& rounds) { rounds_ = &rounds; }
+
+  // Gives a vector function one of its own tiles, full of junk, until it ends.
+  void lend(const Allotment& scratch);
+  void end_function(const Event& event, const Clock& clock);
 
   // Checks the bounds, and notes the access for `commit`. The rest is as in tw_machine.
   long access(const void* address, long bytes, tw_use use, int line);
@@ -32,11 +39,14 @@ class BlockMemory {
     const TensorSpan* span;
   };
   char* start_of(Space space, int vector_core);
-  // All of `access` but what concerns undefined bytes.
+  void add_span(const Allotment& tile, int vector_core);
   const TensorSpan* span_of(const void* address, long bytes);
+  // All of `access` but what concerns undefined bytes.
   Run note(const void* address, long bytes, tw_use use, int line);
   void trace(const Run& run) const;
   static char* undefined_at(const Run& run);
+  // If the run has such bytes, or worse.
+  void note_read_of(char undefined, const Run& run) const;
   static void add(std::vector<Run>& runs, const Run& run);
   void check_fenced(const std::vector<Run>& stores, const Run& run, std::string_view fence) const;
 
@@ -46,6 +56,9 @@ class BlockMemory {
   std::vector<char> undefined_;    // for each of those
   std::vector<TensorSpan> spans_;  // of its tiles, and of the tensors
   size_t latest_ = 0;              // the one found last
+  size_t lasting_spans_;           // the rest are lent
+  Versions versions_;
+  const Rounds* rounds_ = nullptr;
   History local_;
   History& global_;
   std::vector<Run> pending_;

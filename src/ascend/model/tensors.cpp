@@ -64,7 +64,7 @@ Tensors::Tensors(const Tensors& original, char junk) : arguments_(original.argum
 void Tensors::start(Region& region, bool on_copy, char junk) {
   if (!region.is_written) return;
   const size_t size = region.end - region.begin;
-  region.undefined.assign(size, region.is_scratch ? 1 : 0);
+  region.undefined.assign(size, region.is_scratch ? holds_junk : holds_value);
   if (region.is_scratch) region.own.assign(size, junk);
   if (!on_copy) return;
   const uintptr_t distance = reinterpret_cast<uintptr_t>(region.own.data()) - region.begin;
@@ -94,7 +94,7 @@ std::optional<Tensors::Difference> Tensors::difference_from(const Tensors& copy)
     if (!region.is_written || region.is_scratch) continue;
     const char *ours = bytes_at(region.begin), *theirs = copy.regions_[index].own.data();
     for (size_t byte = 0; byte < region.undefined.size(); ++byte) {
-      if (ours[byte] == theirs[byte] || region.undefined[byte] != 0) continue;
+      if (ours[byte] == theirs[byte] || region.undefined[byte] == holds_junk) continue;
       const auto holds_it = [&](const Member& member) { return region.begin + byte < member.span.end; };
       return Difference{std::find_if(region.members.begin(), region.members.end(), holds_it)->span.storage,
                         region.begin + byte};

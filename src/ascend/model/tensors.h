@@ -19,7 +19,7 @@ class Tensors {
   const unsigned long long* arguments() const { return arguments_.data(); }
   std::vector<TensorSpan> spans();
 
-  // A byte of ours that a copy ends with otherwise, though no transfer has carried junk to it.
+  // A byte of ours that a copy ends with otherwise, unless a transfer has carried mere junk to it.
   struct Difference {
     ir::Storage tensor;
     uintptr_t address;

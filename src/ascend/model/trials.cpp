@@ -47,7 +47,7 @@ class Trials {
     trial.traces.resize(source_.origins.size());
     for (size_t index = 0; index < entries_.size(); ++index) {
       const CoreKernel& kernel = program_.kernels[index];
-      run_model({kernel, source_.origins, entries_[index], tensors.arguments(), tensors.spans(),
+      run_model({kernel, source_, entries_[index], tensors.arguments(), tensors.spans(),
                  static_cast<int>(blocks_[index]), trial});
     }
   }
@@ -69,9 +69,9 @@ class Trials {
 
   std::string report(int64_t line, std::string_view message) const {
     const Location& where = source_.origins[line];
-    return describe(where ? where : program_.function.where, "error",
-                    concat(message, note_on_undefined_reads(first_, source_.origins),
-                           "\nhelp: write those bytes first, give the copy a pad_value, or mask them out"));
+    return describe(
+        where ? where : program_.function.where, "error",
+        concat(message, note_on_undefined_reads(first_, source_.origins), help_for_undefined_reads(first_)));
   }
 
   const Program& program_;

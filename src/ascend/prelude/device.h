@@ -19,6 +19,12 @@
 
 #define tw_write(element) (element)
 
+#define tw_read_local(element) (element)
+
+#define tw_write_local(element) (element)
+
+#define tw_undefined(contents) ((void)0)
+
 #define tw_within(index, size) (index)
 
 #define tw_start(offset, size) (offset)

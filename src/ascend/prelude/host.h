@@ -27,6 +27,10 @@ struct tw_machine {
 
   // Returns how many of the bytes are there: only a register may be loaded from outside a tile.
   virtual long access(const void* address, long bytes, tw_use use, int line) = 0;
+  // The same for a thread's own array, of which only a read before the first write is of interest.
+  virtual void access_local(const void* address, long bytes, tw_use use, int line) = 0;
+  // The array or tile that starts here holds nothing yet.
+  virtual void undefine(void* start, int line) = 0;
   virtual void check_aligned(const void* address, long unit, int line) = 0;
   // That an address which was computed from `base` is in the same tile.
   virtual void check_reach(const void* base, const void* address, int line) = 0;

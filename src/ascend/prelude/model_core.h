@@ -76,6 +76,17 @@ void tw_enter(void (*kernel)(Parameters...), const unsigned long long* arguments
 #define tw_check(condition, message) ((condition) ? void() : tw_host->fail(message, __LINE__))
 #define tw_sync_warp() tw_host->exchange(0, __LINE__)
 #define tw_truncate(type, x) tw_saturated<type>(x)
+#define tw_undefined(contents) tw_host->undefine(contents, __LINE__)
+template <class T>
+T tw_read_local(T& element, tw_line) {
+  tw_host->access_local(&element, sizeof(T), tw_reads, line);
+  return element;
+}
+template <class T>
+T& tw_write_local(T& element, tw_line) {
+  tw_host->access_local(&element, sizeof(T), tw_writes, line);
+  return element;
+}
 template <class T>
 T tw_read(T& element, tw_line) {
   tw_host->access(&element, sizeof(T), tw_reads, line);

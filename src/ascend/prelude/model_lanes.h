@@ -13,8 +13,11 @@ struct __attribute__((may_alias)) tw_new_register : tw_register<T> {
   tw_new_register() { __builtin_memset(this, tw_host->junk, 256); }
 };
 struct vector_bool {
+  vector_bool() : vector_bool(tw_host->junk & 1) {}
+  explicit vector_bool(bool all) { __builtin_memset(bit, all, 256); }
   bool bit[256];
 };
+static const vector_bool tw_no_lanes(false);
 using vector_float = tw_new_register<float>;
 using vector_half = tw_new_register<half>;
 using vector_bfloat16_t = tw_new_register<bfloat16_t>;
@@ -44,7 +47,7 @@ enum tw_pattern {
   PAT_M4,
 };
 tw_operation vector_bool tw_mask(int bytes, uint32_t count, int step = 1) {
-  vector_bool mask = {};
+  vector_bool mask = tw_no_lanes;
   for (uint32_t i = 0; i < count && i * bytes < 256; i += step) mask.bit[i * bytes] = true;
   return mask;
 }
@@ -170,7 +173,7 @@ tw_unary(asc_duplicate_highest, x.lane[256 / sizeof(T) - 1]);
 #define tw_compare_with(name, Second, symbol)                                                                 \
   template <class T>                                                                                          \
   tw_operation void name(vector_bool& d, const tw_register<T>& x, const Second& y, const vector_bool& mask) { \
-    d = {};                                                                                                   \
+    d = tw_no_lanes;                                                                                          \
     tw_each_lane(T) d.bit[i * sizeof(T)] = mask.bit[i * sizeof(T)] && x.lane[i] symbol tw_lane(y, i);         \
   }
 #define tw_compare(name, symbol) \
@@ -204,7 +207,7 @@ void asc_arange_descend(tw_register<T>& d, tw_scalar<T> x) {
 #define tw_carrying(name, second, ...)                                                                              \
   template <class T>                                                                                                \
   void name(vector_bool& carry, tw_register<T>& d, const tw_register<T>& x, const tw_register<T>& y, __VA_ARGS__) { \
-    carry = {};                                                                                                     \
+    carry = tw_no_lanes;                                                                                            \
     tw_each_lane(T) {                                                                                               \
       const uint64_t b = uint32_t(y.lane[i]), sum = mask.bit[4 * i] ? uint32_t(x.lane[i]) + (second) : 0;           \
       d.lane[i] = T(sum);                                                                                           \
