@@ -72,8 +72,9 @@ Block lower(const Scan& scan, const Location& where) {
   const Var k = variable("k");
   const Block step = {stmt(Store{carry, combine(scan.combiner, load(carry), term(k))}, where),
                       stmt(Store{at(k), cast(load(carry), type)}, where)};
-  const Block line = {stmt(Allocate{carry.buffer}, where), stmt(Store{carry, term(0)}, where),
-                      stmt(For{k, 1, length, step}, where)};
+  const Block line = {stmt(Allocate{carry.buffer}, where),
+                      stmt(Store{carry, identity_of(scan.combiner, carry.buffer->type)}, where),
+                      stmt(For{k, 0, length, step}, where)};
   return {stmt(Parallel{rest.vars, rest.extents, line}, where)};
 }
 

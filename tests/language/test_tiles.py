@@ -276,3 +276,14 @@ def test_a_tile_that_is_not_used_may_have_no_elements(target):
     y = np.zeros(4, np.int32)
     program(y)
     assert y.tolist() == [2] * 4
+
+
+def test_a_leading_nan_loses_in_a_running_maximum(target):
+    @T.prim_func
+    def running(X: T.Tensor((4,), "float32")):
+        with T.Kernel(1, threads=32):
+            T.cummax(X)
+
+    x = np.array([np.nan, 2, np.nan, 1], np.float32)
+    tw.compile(running, target=target)(x)
+    assert x.tolist() == [-np.inf, 2, 2, 2]
