@@ -229,6 +229,12 @@ bool Builder::is_host_value(const ir::Expr& expr) const {
   });
 }
 
+bool Builder::uses_scalar_parameter(const ir::Expr& expr) const {
+  return std::any_of(function.parameters.begin(), function.parameters.end(), [&](const ir::Parameter& parameter) {
+    return ir::contains(expr, [&](const ir::Expr& part) { return part.get() == parameter.scalar.get(); });
+  });
+}
+
 int64_t static_integer(const Value& value, std::string_view role) {
   const ir::Expr index = as_index(value, role);
   const auto number = ir::as_integer(newest && !index.is(Op::Constant) ? newest->simplify(index) : index);

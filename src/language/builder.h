@@ -120,6 +120,7 @@ class Builder {
   ir::Expr simplify(const ir::Expr& expr) const { return scopes.back().facts.simplify(expand(expr)); }
   bool proves(const ir::Expr& condition) const { return scopes.back().facts.proves(expand(condition)); }
   bool is_host_value(const ir::Expr& expr) const;  // of only the function's scalars and sizes
+  bool uses_scalar_parameter(const ir::Expr& expr) const;
 
   ir::Kernel& kernel();  // the one being built
   Role& role(const ir::Storage& storage) { return roles_[storage]; }

@@ -15,13 +15,22 @@ using ir::Op;
 Value like(const Value& model, double number) { return convert(number, model.type); }
 Value as_float(const Value& value) { return is_float(value.type.element) ? value : convert(value, DType::Float32); }
 
+// What is made of sizes alone, as in a parameter's shape, is taken not to be.
+bool may_be_negative(const ir::Expr& divisor) {
+  if (const auto number = ir::as_integer(divisor)) return *number < 0;
+  if (!is_signed(divisor->type) || !Builder::active()) return false;
+  Builder& b = builder();
+  return (b.inside(Scope::Kind::Kernel) || b.uses_scalar_parameter(divisor)) && !b.proves(divisor >= 0);
+}
+
+// The usual sum rounds up only for a positive divisor, and would wrap in a narrow type or near the top of int32.
 Value ceildiv(const Values& x) {
-  if (ir::as_integer(x[1].expr).value_or(1) < 0)
-    return compute(Op::Neg, {compute(Op::FloorDiv, {compute(Op::Neg, {x[0]}), x[1]})});
   for (const Value& operand : x) as_index(operand, "an operand of T.ceildiv");
+  const Type type = common_type(x[0], x[1]);
   const auto a = ir::as_integer(x[0].expr), b = ir::as_integer(x[1].expr);
-  // Near the top of int32, the sum below would wrap.
-  if (a && b && *b > 0) return ir::integer(floor_div(*a, *b) + (*a % *b != 0), common_type(x[0], x[1]).element);
+  if (a && b > 0) return ir::integer(floor_div(*a, *b) + (*a % *b != 0), type.element);
+  if (may_be_negative(x[1].expr) || bits(type.element) < 32)
+    return compute(Op::Add, {compute(Op::FloorDiv, x), convert(truth(compute(Op::FloorMod, x)), type)});
   return compute(Op::FloorDiv, {compute(Op::Add, {x[0], compute(Op::Sub, {x[1], convert(1, x[1].type)})}), x[1]});
 }
 

@@ -69,6 +69,8 @@ def test_integer_arithmetic(target):
         lambda v: T.truncdiv(v, 3): np.trunc(x / 3),
         lambda v: T.truncmod(v, 3): np.fmod(x, 3),
         lambda v: T.ceildiv(v, 4): np.ceil(x / 4),
+        lambda v: T.ceildiv(9, v | 1): np.ceil(9 / (x | 1)),
+        lambda v: T.ceildiv(T.uint8(v), T.uint8(16)): np.ceil(x % 256 / 16),
         lambda v: v >> 1: x >> 1,
         lambda v: ~v & 0xFF: ~x & 0xFF,
         lambda v: (v % 9) ** 3: (x % 9) ** 3,
