@@ -46,10 +46,16 @@ ir::Scalar constant_of(const Value& value, std::string_view use) {
   return expr->value;
 }
 
+// Sizes are compared as symbols, so that programs can check shapes. In a kernel, a scalar parameter is data.
+bool is_symbolic(const ir::Expr& expr) {
+  if (!Builder::active()) return true;
+  Builder& b = builder();
+  return b.is_host_value(expr) && !(b.inside(Scope::Kind::Kernel) && b.uses_scalar_parameter(expr));
+}
+
 bool python_truth(const Value& value) {
-  // Sizes are compared as symbols, so that programs can check shapes.
   const bool compares = value.expr.is(Op::Eq) || value.expr.is(Op::Ne);
-  if (compares && (!Builder::active() || builder().is_host_value(value.expr))) {
+  if (compares && is_symbolic(value.expr)) {
     return ir::same(value.expr[0], value.expr[1]) == value.expr.is(Op::Eq);
   }
   if (compares && ir::same(value.expr[0], value.expr[1])) return value.expr.is(Op::Eq);
