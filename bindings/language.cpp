@@ -95,7 +95,7 @@ void bind_tracing(nb::module_& m) {
   expose(m, "is_live", [](Value element) { return builder().is_live(element.expr->buffer->storage); });
   expose(m, "scope_serial", scope_serial);
   expose(m, "is_conditional_since", is_conditional_since);
-  expose(m, "warn_of_host_assignment", warn_of_host_assignment);
+  expose(m, "warn", warn);
 }
 
 void bind_control(nb::module_& m) {

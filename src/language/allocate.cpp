@@ -135,6 +135,10 @@ ir::Buffer view(const ir::Buffer& buffer, std::optional<Values> shape, std::opti
     if (from != to && !shape->empty()) shape->back() = b.simplify(buffer->shape.back() * from / to);
   }
   const ir::Exprs extents = as_indices(*shape, "a view's extent"), row_major = ir::row_major_strides(buffer->shape);
+  for (const ir::Expr& extent : extents) {
+    if (ir::as_integer(extent).value_or(0) < 0)
+      refuse("a view's extent cannot be ", extent, "\nhelp: none is inferred, so write each one out");
+  }
   for (size_t axis = 0; axis < buffer->rank(); ++axis) {
     if (ir::is_constant(buffer->shape[axis], 1) || b.proves(ir::eq(buffer->strides[axis], row_major[axis]))) continue;
     if (from == to && ir::same(extents, buffer->shape)) {

@@ -45,11 +45,12 @@ Value branch_between(const ir::Expr& condition, Arm a, Arm b) {
 
 Value short_circuit(Op op, const Value& a, FunctionRef<Value()> b) {
   const ir::Expr left = truth(a);
-  if (!Builder::active()) return ir::make(op, {left, truth(b())});
   const ir::Expr needs_right = op == Op::And ? left : !left;
-  Arm right = trace_arm(needs_right, [&] { return Value(truth(b())); });
-  if (right.statements.empty()) return compute(op, {left, right.value});
-  return branch_between(needs_right, std::move(right), {op == Op::Or});
+  Arm right = Builder::active() ? trace_arm(needs_right, b) : Arm{b()};
+  const Value otherwise = op == Op::And || a.type == Type(DType::Bool) ? Value(op == Op::Or) : a;
+  if (!right.statements.empty()) return branch_between(needs_right, std::move(right), {otherwise});
+  if (common_type(right.value, otherwise) == Type(DType::Bool)) return compute(op, {left, right.value});
+  return select(needs_right, right.value, otherwise);
 }
 
 // Loading a barrier, or keeping an address in a variable, would lose which element it is.
@@ -116,10 +117,6 @@ bool is_conditional_since(int serial) {
                      [&](const Scope& scope) { return scope.serial > serial && scope.is_conditional(); });
 }
 
-void warn_of_host_assignment(std::string_view name) {
-  builder().warn(concat(name,
-                        " is a compile-time value, so it changes once, here, whether the branch or loop around it ",
-                        "runs or not\nhelp: create it with T.alloc_var to change it at run time"));
-}
+void warn(std::string_view message) { builder().warn(std::string(message)); }
 
 }  // namespace tilewright::language

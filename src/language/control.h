@@ -24,6 +24,7 @@ void begin_warp_groups(std::vector<int> groups);
 
 // A conditional expression. Whatever statements an arm adds run only if it is taken.
 Value choose(const Value& condition, FunctionRef<Value()> a, FunctionRef<Value()> b);
+// As in Python, these give one of their operands, and evaluate the second only if they need it.
 Value logical_and(const Value& a, FunctionRef<Value()> b);
 Value logical_or(const Value& a, FunctionRef<Value()> b);
 
@@ -58,6 +59,6 @@ Value bind(std::string_view name, const Value& value);
 // again under a run-time branch or loop that has opened since the scope in which it was last set.
 int scope_serial();
 bool is_conditional_since(int serial);
-void warn_of_host_assignment(std::string_view name);
+void warn(std::string_view message);
 
 }  // namespace tilewright::language

@@ -231,6 +231,11 @@ Value select(const Value& condition, const Value& a, const Value& b) {
 ir::Expr truth(const Value& value) {
   const ir::Expr& expr = unpacked(value);
   if (expr->type == DType::Float8E8M0) return ir::boolean(true);  // it has no zero
+  // Analyses can use what `i < n and Mask[i]` says only as a logical operation.
+  if (expr.is(Op::Select) && expr->type != DType::Bool && expr[2].is(Op::Constant)) {
+    return ir::is_constant(truth(expr[2]), 0) ? ir::make(Op::And, {expr[0], truth(expr[1])})
+                                              : ir::make(Op::Or, {!expr[0], truth(expr[1])});
+  }
   return expr->type == DType::Bool ? expr : ir::ne(expr, ir::integer(0, expr->type));
 }
 

@@ -57,6 +57,12 @@ IN_A_KERNEL = {
     "V[0] = None": ["a number is needed here, not None"],
     "V[0] = 2**70": ["does not fit in 64 bits"],
     "V[0] = [1, 2][n]": ["n is known only at run time"],
+    "def pick(x): return 1 if x == 3 else 2\nV[0] = pick(n)": ["n == 3 is known only at run time"],
+    "V[0] = (n, 1) == (3, 1)": ["n == 3 is known only at run time"],
+    "match n: #!\n    case 3: V[0] = 1": ["cannot take a run-time value", "if and elif"],
+    "match 3:\n    case 3:\n        V[0] = None": ["not None"],
+    "T.reshape(S, (-1, 64))": ["extent cannot be -1", "none is inferred"],
+    "V[0] = T.where(n > 0, 1, 2)": ["there is no T.where", "use T.if_then_else"],
     "V[0] = max(n, 1)": ["known only at run time", "T.max"],
     "V[0] = T.reinterpret(A[0, 0], 'float32')": ["float16 (16 bits) as float32 (32 bits)"],
     "V[0] = T.dynamic('m')": ["m has no value in program"],
@@ -184,8 +190,26 @@ def test_a_python_value_that_changes_under_a_run_time_condition_gets_a_warning(b
 
 
 @pytest.mark.parametrize(
+    ("body", "line", "message"),
+    [
+        ("k = 0\nfor i in range(4):\n    k += V[i]\n    V[i] = k", 9, "starts again with the k from before"),
+        ("k = V[9]\nfor i in range(4):\n    V[i] = k\n    if i > n:\n        k = k * 2", 11, "starts again with the k"),
+        ("k = []\nfor i in range(4):\n    k.append(1)\nV[0] = len(k)", 8, "k is a Python list"),
+        ("k = {1: 0}\nif n > 0:\n    k[1] = 7\nV[0] = k[1]", 8, "k is a Python dict"),
+    ],
+)
+def test_other_changes_that_happen_only_once_get_a_warning(body, line, message):
+    with pytest.warns(tw.CompileWarning, match=message) as caught:
+        trace(in_kernel(body))
+    assert caught[0].lineno == line
+
+
+@pytest.mark.parametrize(
     "body",
     [
+        "k = V[9]\nfor i in range(4):\n    k = V[i]\n    k = k * 2\n    V[i] = k",
+        "k = V[9]\nif n > 0:\n    for step in (1, 2):\n        k = k * step\n    V[0] = k",
+        "k = [0]\nfor i in range(4):\n    k[0] = V[i]\n    V[i] = k[0] + 1",
         "if n > 0:\n    k = 1\n    V[0] = k\nelse:\n    k = 2\n    V[1] = k",
         "for i in range(2):\n    k = row[0:8]\n    T.clear(k)\nfor i in range(2):\n    k = row[8:16]\n    T.clear(k)",
         "k = 0\nfor step in (1, 2):\n    k += step\nV[0] = k",

@@ -257,3 +257,36 @@ def test_kernels_run_in_order_and_may_be_conditional(target):
     x = np.arange(5, dtype=np.int32)
     assert_array_equal(stages(x, 0), x[::-1])
     assert_array_equal(stages(x, 1), 4 * x[::-1])
+
+
+def test_and_and_or_give_one_of_their_operands(target):
+    @T.macro
+    def body(A):
+        zero, five = A[0], A[1]
+        A[0], A[1], A[2], A[3] = zero or 7, five or 7, five and 7, zero and 7
+        A[4], A[5], A[6] = five > 1 and five, five < 1 or five, five > 1 or five
+        A[7] = 3 if five > 1 and five else 4
+
+    assert run(body, target, start=[0, 5] + [0] * 6) == [7, 5, 7, 0, 5, 5, 1, 3]
+
+
+def test_a_constant_among_run_time_values(target):
+    @T.macro
+    def body(A):
+        A[2], A[3] = 5 in (A[0], A[1]), 5 not in [A[0], 5]
+
+    assert run(body, target, 4, [0, 5, 9, 9]) == [0, 5, 1, 0]
+
+
+def test_a_macro_returns_the_value_of_that_moment(target):
+    @T.macro
+    def advance(count: T.Ref):
+        count += 1
+        return count
+
+    @T.macro
+    def body(A):
+        count = T.alloc_var("int32")
+        A[0] = advance(count) * 10 + advance(count)
+
+    assert run(body, target, 1) == [12]

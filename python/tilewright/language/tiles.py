@@ -149,6 +149,8 @@ class _Reduction:
     ) -> None:
         reduce(buffer, out, self._kind, dim, clear, batch, nan_propagate)
 
+    __call__.__qualname__ = "reduce"  # for Python's message about a wrong argument
+
 
 reduce_sum = _Reduction("sum")
 reduce_max = _Reduction("max")

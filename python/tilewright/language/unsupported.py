@@ -17,7 +17,7 @@ _TVM_NAMES = """
     vectorcombine vectorhigh vectorlow vscale get_active_lane_mask *Frame JITFunc Any CallEffectKind CommReducer Let
     ProducerLoad Ptr Range Reduce allocate arg axis bind block_name_* buffer buffer_decl buffer_var func_name
     func_ret handle_add_byte_offset ignore_loop_partition index_map init iter_var lookup_param ret undef validate_*
-    var where
+    var
 """
 
 # Patterns of names, and why those names are missing.
@@ -45,6 +45,23 @@ _REASONS = {
     _TVM_NAMES: "it belongs to TVM, on which tilewright is not built\nhelp: use T.Kernel, T.alloc_shared and Python",
 }
 
+# What NumPy, PyTorch and Triton call things.
+_COUNTERPARTS = {
+    "where": "T.if_then_else",
+    "sum": "T.reduce_sum",
+    "mean": "T.reduce_sum, and divide",
+    "amax": "T.reduce_max",
+    "amin": "T.reduce_min",
+    "dot": "T.gemm",
+    "matmul": "T.gemm",
+    "zeros": "T.alloc_fragment and T.clear",
+    "full": "T.alloc_fragment and T.fill",
+    "arange": "the variable of a T.Parallel loop",
+    "load": "T.copy, or index the tensor",
+    "store": "T.copy, or assign to an element",
+    "program_id": "`with T.Kernel(n) as block`",
+}
+
 
 class UnknownName(CompileError, AttributeError):
     """Also an AttributeError, so that `hasattr(T, name)` works."""
@@ -56,8 +73,9 @@ def unknown(name: str, known: Iterable[str]) -> AttributeError:
             message = f"T.{name} is not supported: {reason}"
             break
     else:
-        similar = difflib.get_close_matches(name, list(known), 1)
-        message = f"there is no T.{name}" + (f"\nhelp: did you mean T.{similar[0]}?" if similar else "")
+        helps = [f"did you mean T.{similar}?" for similar in difflib.get_close_matches(name, list(known), 1)]
+        helps = [f"use {_COUNTERPARTS[name]}"] if name in _COUNTERPARTS else helps
+        message = "\nhelp: ".join([f"there is no T.{name}", *helps])
     return UnknownName(located(message))
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import abc
-import ast
 import builtins
 import numbers
 import operator
@@ -14,6 +13,7 @@ from tilewright._core import language as core
 from tilewright._core.language import Buffer, Expr, Region, Variable
 from tilewright.language.control import Loop, ThreadBinding, serial
 from tilewright.language.scalars import if_then_else
+from tilewright.tracer.bindings import Bindings
 from tilewright.tracer.source import Source
 
 Thunk = Callable[[], Any]
@@ -37,7 +37,8 @@ def is_run_time(value: object) -> bool:
 
 
 def _contains(items: Any, item: Any) -> Any:
-    if not is_run_time(item):
+    is_sequence = isinstance(items, (tuple, list))
+    if not is_run_time(item) and not (is_sequence and any(map(is_run_time, items))):
         return item in items
     found: Any = False
     for candidate in items:
@@ -70,7 +71,8 @@ class Frame:
         self._depth = core.depth()
         self._variables: dict[str, Expr] = {}  # the names that assignment stores to
         self._named: dict[str, Named] = {}
-        self._bound: dict[str, tuple[Any, int]] = {}  # what each name was last bound to, and in which scope
+        self._bindings = Bindings(source)
+        self._has_stored = False
 
     def at(self, line: int) -> None:
         self._line = line
@@ -96,7 +98,7 @@ class Frame:
             core.rename(value, name)
         elif isinstance(value, Named):
             value = self._named[name] = value.named(name)
-        self._bound[name] = value, core.scope_serial()
+        self._bindings.bind(name, value)
         return value
 
     def reference(self, name: str, value: Any) -> Any:
@@ -118,24 +120,18 @@ class Frame:
         variable = self._variables.get(name)
         if variable is not None and _is_storable(value) and core.is_live(variable):
             core.store(variable, value)
+            self._has_stored = True
             return variable
-        before, since = self._bound.get(name, (None, None))
-        value = self.declare(name, value)
-        # A kernel's own values end with their scope. Any other would outlast a branch that is not taken.
-        outlasts = not (isinstance(value, (Expr, Named)) and core.in_kernel()) and not _is_same(before, value)
-        if outlasts and since is not None and core.is_conditional_since(since):
-            self._check_not_read_afterwards(name)
-        return value
-
-    def _check_not_read_afterwards(self, name: str) -> None:
-        if _is_read_afterwards(self._source.parse(), name, self._line):
-            core.warn_of_host_assignment(name)
+        ends_with_scope = isinstance(value, (Expr, Named)) and core.in_kernel()
+        self._bindings.check_assignment(name, value, self._line, ends_with_scope=ends_with_scope)
+        return self.declare(name, value)
 
     def set_attribute(self, owner: Any, name: str, value: Any) -> None:
         if not _store_to(getattr(owner, name, None), value):
             setattr(owner, name, value if isinstance(value, Variable) else self.declare(f"_{name}", value))
 
     def container(self, owner: Any) -> Any:
+        self._has_stored |= isinstance(owner, Buffer)
         return _Items(owner) if isinstance(owner, (list, dict)) else owner
 
     def pin(self, value: Any) -> Any:
@@ -157,6 +153,7 @@ class Frame:
         if not is_run_time(condition):
             return bool(condition)
         core.begin_if(condition)
+        self._bindings.open(self._line)
         return None
 
     def otherwise(self, taken: bool | None) -> bool:
@@ -166,7 +163,15 @@ class Frame:
 
     def merge(self, taken: bool | None) -> None:
         if taken is None:
+            self._bindings.close()
             core.end()
+
+    def subject(self, value: Any) -> Any:
+        if any(map(is_run_time, value if isinstance(value, (tuple, list)) else [value])):
+            self.refuse(
+                "`match` picks its case while recording, so it cannot take a run-time value\nhelp: use if and elif"
+            )
+        return value
 
     def choose(self, condition: Any, a: Thunk, b: Thunk) -> Any:
         if is_run_time(condition):
@@ -206,7 +211,10 @@ class Frame:
     def iterate(self, items: Any) -> Iterator[Any]:
         outside = core.depth()
         if isinstance(items, Loop):
-            yield items.begin()
+            variables = items.begin()
+            self._bindings.open(self._line)
+            yield variables
+            self._bindings.close()
         else:
             core.begin_unrolled()
             for item in items:
@@ -227,7 +235,7 @@ class Frame:
 
     def leave(self, value: Any) -> Any:
         core.return_to(self._depth)
-        return value
+        return self.pin(value) if self._has_stored else value  # another call in the same expression may store again
 
 
 class _Items:
@@ -254,28 +262,5 @@ def _store_to(held: object, value: object) -> bool:
     return stores
 
 
-def _is_same(a: object, b: object) -> bool:
-    return a is b or (type(a) is type(b) and isinstance(a, (numbers.Real, str, Buffer)) and a == b)
-
-
 def _is_storable(value: object) -> bool:
     return isinstance(value, (Expr, numbers.Real)) and not isinstance(value, Variable)
-
-
-def _is_read_afterwards(tree: ast.FunctionDef, name: str, line: int) -> bool:
-    """Whether what `line` assigns is read after a branch or loop around it, or in that loop's next round."""
-    uses = []  # (line, whether it only writes), so that a line's reads sort first
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Name) and node.id == name:
-            uses.append((node.lineno, isinstance(node.ctx, ast.Store)))
-        elif isinstance(node, ast.AugAssign) and getattr(node.target, "id", None) == name:
-            uses.append((node.lineno, False))
-
-    def is_read_first(start: int) -> bool:
-        return not min((use for use in uses if use[0] >= start), default=(0, True))[1]
-
-    return any(
-        is_read_first((node.end_lineno or 0) + 1) or (not isinstance(node, ast.If) and is_read_first(node.lineno))
-        for node in ast.walk(tree)
-        if isinstance(node, (ast.If, ast.For, ast.While)) and node.lineno <= line <= (node.end_lineno or 0)
-    )

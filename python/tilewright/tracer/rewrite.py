@@ -184,6 +184,12 @@ class _Rewriter(ast.NodeTransformer):
             )
         return [*statements, self._do("merge", self._get(taken))]
 
+    def visit_Match(self, node: ast.Match) -> ast.stmt:
+        node.subject = self._call("subject", self.visit(node.subject))
+        for case in node.cases:
+            case.body = self._block(case.body)
+        return node
+
     def _loop(self, node: ast.For | ast.While, rounds: ast.expr, target: ast.expr | None = None) -> ast.stmt:
         if node.orelse:
             return self._do("refuse", "a loop cannot have an `else`\nhelp: keep a flag in a T.alloc_var")
