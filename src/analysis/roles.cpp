@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "analysis/threads.h"
 #include "ir/traverse.h"
 #include "support/numbers.h"
 
@@ -14,30 +15,18 @@ using namespace ir;
 
 namespace {
 
-struct Role {
-  int first = 0;
-  int end = std::numeric_limits<int>::max();
+constexpr Threads everyone{0, std::numeric_limits<int>::max()};
 
-  bool holds(Role other) const { return first <= other.first && other.end <= end; }
-  bool meets(Role other) const { return first < other.end && other.first < end; }
-  bool operator==(const Role&) const = default;
-};
-
-Role role_inside(const Stmt& statement, Role outside) {
-  const auto* scope = statement->as<ThreadScope>();
-  return scope ? Role{scope->first, scope->first + scope->count} : outside;
-}
-
-void walk_roles(const Block& block, Role role, FunctionRef<void(const Stmt&, Role)> visit) {
+void walk_roles(const Block& block, Threads role, FunctionRef<void(const Stmt&, Threads)> visit) {
   for (const Stmt& statement : block) {
     visit(statement, role);
-    for_each_block(statement, [&](const Block& inner) { walk_roles(inner, role_inside(statement, role), visit); });
+    for_each_block(statement, [&](const Block& inner) { walk_roles(inner, threads_inside(statement, role), visit); });
   }
 }
 
 struct LocalUses {
-  std::vector<Role> readers;  // none holds another
-  std::vector<Role> writers;
+  std::vector<Threads> readers;  // none holds another
+  std::vector<Threads> writers;
   bool has_views = false;
 };
 
@@ -45,24 +34,25 @@ std::unordered_map<Storage, LocalUses> uses_of_locals(const Block& body) {
   std::unordered_map<Storage, LocalUses> found;
   if (!contains(body, [](const Stmt& statement) { return statement->is<ThreadScope>(); })) return found;
   std::unordered_map<Storage, Buffer> allocated;
-  walk_roles(body, {}, [&](const Stmt& statement, Role role) {
+  walk_roles(body, everyone, [&](const Stmt& statement, Threads role) {
     if (const auto* allocation = statement->as<Allocate>()) allocated[allocation->buffer->storage] = allocation->buffer;
     for_each_access(statement, [&](const Access& access) {
       if (access.element.buffer->memory() != Memory::Local) return;
       auto& [readers, writers, has_views] = found[access.element.storage()];
       has_views |= access.element.buffer != allocated[access.element.storage()];
       if (access.writes() && !std::count(writers.begin(), writers.end(), role)) writers.push_back(role);
-      if (!access.reads() || std::any_of(readers.begin(), readers.end(), [&](Role r) { return r.holds(role); })) return;
-      std::erase_if(readers, [&](Role reader) { return role.holds(reader); });
+      if (!access.reads() || std::any_of(readers.begin(), readers.end(), [&](Threads r) { return r.contains(role); }))
+        return;
+      std::erase_if(readers, [&](Threads reader) { return role.contains(reader); });
       readers.push_back(role);
     });
   });
   return found;
 }
 
-bool are_apart(const std::vector<Role>& roles) {
-  return std::all_of(roles.begin(), roles.end(), [&](Role role) {
-    return std::count_if(roles.begin(), roles.end(), [&](Role other) { return role.meets(other); }) == 1;
+bool are_apart(const std::vector<Threads>& roles) {
+  return std::all_of(roles.begin(), roles.end(), [&](Threads role) {
+    return std::count_if(roles.begin(), roles.end(), [&](Threads other) { return role.meets(other); }) == 1;
   });
 }
 
@@ -70,7 +60,7 @@ class LocalSplitter {
  public:
   explicit LocalSplitter(const Block& body) : uses_(uses_of_locals(body)) {}
 
-  Block run(const Block& block, Role role) {
+  Block run(const Block& block, Threads role) {
     Block result;
     for (const Stmt& statement : block) {
       const auto* store = statement->as<Store>();
@@ -79,7 +69,7 @@ class LocalSplitter {
       const auto found = parts_.find(store ? store->target.buffer : allocation ? allocation->buffer : nullptr);
       if (found == parts_.end()) {
         result.push_back(map_blocks(renamed(statement, role),
-                                    [&](const Block& inner) { return run(inner, role_inside(statement, role)); }));
+                                    [&](const Block& inner) { return run(inner, threads_inside(statement, role)); }));
         continue;
       }
       for (const auto& [reader, part] : found->second) {
@@ -99,16 +89,16 @@ class LocalSplitter {
     const auto& [readers, writers, has_views] = found->second;
     if (has_views || readers.size() < 2 || !are_apart(readers)) return;
     auto& parts = parts_[local] = {};
-    for (const Role reader : readers) {
+    for (const Threads reader : readers) {
       parts.emplace_back(reader,
                          make_buffer(local->name, Memory::Local, local->type, local->shape, local->storage->declared));
     }
   }
 
-  Stmt renamed(const Stmt& statement, Role role) const {
+  Stmt renamed(const Stmt& statement, Threads role) const {
     const auto rename = [&](Element element) {
       if (const auto found = parts_.find(element.buffer); found != parts_.end()) {
-        for (const auto& [reader, part] : found->second) element.buffer = reader.holds(role) ? part : element.buffer;
+        for (const auto& [reader, part] : found->second) element.buffer = reader.contains(role) ? part : element.buffer;
       }
       return element;
     };
@@ -121,7 +111,7 @@ class LocalSplitter {
   }
 
   std::unordered_map<Storage, LocalUses> uses_;
-  std::unordered_map<Buffer, std::vector<std::pair<Role, Buffer>>> parts_;
+  std::unordered_map<Buffer, std::vector<std::pair<Threads, Buffer>>> parts_;
 };
 
 bool is_scope_barrier(const Stmt& statement) {
@@ -130,9 +120,9 @@ bool is_scope_barrier(const Stmt& statement) {
 
 bool every_role_has_barrier(const Kernel& kernel) {
   std::vector<bool> waits(kernel.thread_count());
-  walk_roles(kernel.body, {}, [&](const Stmt& statement, Role role) {
-    if (is_scope_barrier(statement) && role != Role())
-      std::fill(waits.begin() + role.first, waits.begin() + role.end, true);
+  walk_roles(kernel.body, everyone, [&](const Stmt& statement, Threads role) {
+    if (is_scope_barrier(statement) && role != everyone)
+      std::fill(waits.begin() + role.first, waits.begin() + role.end(), true);
   });
   return !std::count(waits.begin(), waits.end(), false);
 }
@@ -142,15 +132,16 @@ bool every_role_has_barrier(const Kernel& kernel) {
 StorageSet locals_leaving_scopes(const Block& body) {
   StorageSet leaving;
   for (const auto& [local, uses] : uses_of_locals(body)) {
-    for (const Role writer : uses.writers) {
-      if (std::any_of(uses.readers.begin(), uses.readers.end(), [&](Role reader) { return !writer.holds(reader); }))
+    for (const Threads writer : uses.writers) {
+      if (std::any_of(uses.readers.begin(), uses.readers.end(),
+                      [&](Threads reader) { return !writer.contains(reader); }))
         leaving.insert(local);
     }
   }
   return leaving;
 }
 
-Block split_locals_by_role(const Block& body) { return LocalSplitter(body).run(body, {}); }
+Block split_locals_by_role(const Block& body) { return LocalSplitter(body).run(body, everyone); }
 
 Function join_barriers_of_roles(Function function) {
   if (function.options.implicit_barriers) return function;

@@ -6,6 +6,7 @@
 #include "analysis/roles.h"
 #include "analysis/split_variables.h"
 #include "analysis/thread_values.h"
+#include "analysis/threads.h"
 #include "ir/traverse.h"
 
 namespace tilewright::analysis {
@@ -13,11 +14,6 @@ namespace tilewright::analysis {
 using namespace ir;
 
 namespace {
-
-struct Run {
-  int first;
-  int count;
-};
 
 bool needs_whole_warps(const Stmt& statement) {
   const auto* barrier = statement->as<Barrier>();
@@ -58,7 +54,7 @@ class ScopeFinder {
  public:
   explicit ScopeFinder(const Kernel& kernel) : kernel_(kernel), uniformity_(kernel.body, kernel.thread) {}
 
-  Block run(const Block& block, Run scope) {
+  Block run(const Block& block, Threads scope) {
     Block result;
     for (const Stmt& statement : block) {
       values_.pass(statement);
@@ -68,8 +64,7 @@ class ScopeFinder {
           continue;
         }
       }
-      const auto* inner = statement->as<ThreadScope>();
-      const Run threads = inner ? Run{inner->first, inner->count} : scope;
+      const Threads threads = threads_inside(statement, scope);
       result.push_back(map_blocks(statement, [&](const Block& body) { return run(body, threads); }));
     }
     return result;
@@ -77,7 +72,7 @@ class ScopeFinder {
 
  private:
   // A scope for each run of threads that agree, or nothing if the condition is not a function of the thread index.
-  std::optional<Block> split(const If& branch, Run scope, const Location& where) {
+  std::optional<Block> split(const If& branch, Threads scope, const Location& where) {
     Exprs parts;
     conjuncts(branch.condition, parts);
     Expr by_thread = boolean(true);
@@ -89,7 +84,7 @@ class ScopeFinder {
     by_thread = values_.written_out(by_thread);
 
     std::vector<bool> taken;
-    for (int thread = scope.first; thread < scope.first + scope.count; ++thread) {
+    for (int thread = scope.first; thread < scope.end(); ++thread) {
       const std::optional<bool> holds = outcome_in(by_thread, kernel_.thread, thread);
       if (!holds) return std::nullopt;
       taken.push_back(*holds);
@@ -98,7 +93,7 @@ class ScopeFinder {
     Block result;
     for (auto begin = taken.begin(); begin != taken.end();) {
       const auto end = std::find(begin, taken.end(), !*begin);
-      const Run threads{scope.first + static_cast<int>(begin - taken.begin()), static_cast<int>(end - begin)};
+      const Threads threads{scope.first + static_cast<int>(begin - taken.begin()), static_cast<int>(end - begin)};
       Block body = branch.else_body;
       if (*begin)
         body = is_constant(common, 1) ? branch.then_body : Block{stmt(If{common, branch.then_body, body}, where)};

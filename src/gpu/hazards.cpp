@@ -170,7 +170,7 @@ bool Hazards::share_bytes(const Storage& a, const Storage& b) const {
 // Those that may make either access.
 std::vector<int> Hazards::threads_making(const Touch& earlier, const Touch& later) const {
   const bool all = is_constant(earlier.reached, 1) || is_constant(later.reached, 1);
-  const int end = std::max(earlier.threads.first + earlier.threads.count, later.threads.first + later.threads.count);
+  const int end = std::max(earlier.threads.end(), later.threads.end());
   std::vector<int> threads;
   for (int thread = std::min(earlier.threads.first, later.threads.first); thread < end; ++thread) {
     const auto makes = [&](const Touch& touch) {

@@ -3,6 +3,7 @@
 
 #include "analysis/effects.h"
 #include "analysis/facts.h"
+#include "analysis/threads.h"
 #include "gpu/kernel.h"
 #include "layout/fragment.h"
 #include "layout/swizzle.h"
@@ -17,20 +18,8 @@ constexpr int64_t reserved_shared_bytes = 1024;  // by the system, for each resi
 template <class Value>
 using StorageMap = std::unordered_map<ir::Storage, Value>;
 
-// The threads of a scope.
-struct Threads {
-  int first;
-  int count;
-
-  bool operator==(const Threads&) const = default;
-  bool contains(Threads other) const { return other.first >= first && other.first + other.count <= first + count; }
-};
-
-// Those that run the blocks of a statement which `outside` reach.
-inline Threads threads_inside(const ir::Stmt& statement, Threads outside) {
-  const auto* scope = statement->as<ir::ThreadScope>();
-  return scope ? Threads{scope->first, scope->count} : outside;
-}
+using analysis::Threads;
+using analysis::threads_inside;
 
 struct FragmentHome {
   layout::Fragment layout;
