@@ -1,7 +1,6 @@
 #include "analysis/private_fragments.h"
 
-#include <numeric>
-
+#include "analysis/takers.h"
 #include "analysis/thread_scopes.h"
 #include "analysis/thread_values.h"
 #include "ir/traverse.h"
@@ -24,10 +23,9 @@ Storage set_by(const Stmt& statement) {
 
 class FragmentSurvey {
  public:
-  explicit FragmentSurvey(const Kernel& kernel) : thread_(kernel.thread), uniformity_(kernel.body, kernel.thread) {
-    Takers all{Takers::All, std::vector<int>(kernel.thread_count())};
-    std::iota(all.threads.begin(), all.threads.end(), 0);
-    visit(kernel.body, all);
+  explicit FragmentSurvey(const Kernel& kernel)
+      : uniformity_(kernel.body, kernel.thread), values_(kernel.thread, uniformity_) {
+    visit(kernel.body, Takers(kernel.thread, kernel.thread_count(), uniformity_));
     // A parallel loop cannot tell which threads' copies were set, so it must mean one value.
     for (const Storage& storage : set_by_some_) {
       if (!read_in_parallel_.contains(storage)) contested.insert(storage);
@@ -38,11 +36,6 @@ class FragmentSurvey {
   StorageSet tiles;      // used in a way that needs one tile for all of them
 
  private:
-  struct Takers {
-    enum Kind : uint8_t { All, Some, Chosen } kind;
-    std::vector<int> threads;  // those that may get here
-  };
-
   void visit(const Block& block, const Takers& takers) {
     for (const Stmt& statement : block) {
       if (statement->is<Parallel>()) {
@@ -50,29 +43,16 @@ class FragmentSurvey {
         continue;
       }
       values_.pass(statement);
-      for_each_access(statement, [&](const Access& access) { note(statement, access, takers.kind); });
+      for_each_access(statement, [&](const Access& access) { note(statement, access, takers.kind()); });
       for_each_block(statement, [&](const Block& inner) { visit(inner, within(statement, inner, takers)); });
     }
   }
 
-  // What one chosen thread stores, as under `tx == 0`, is for all to see.
   Takers within(const Stmt& statement, const Block& inner, Takers takers) const {
-    if (const auto* scope = statement->as<ThreadScope>())
-      std::erase_if(takers.threads, [&](int t) { return t < scope->first || t >= scope->first + scope->count; });
-    if (inner.empty() || takers.kind == Takers::Chosen || !uniformity_.diverges(statement)) return takers;
-    takers.kind = Takers::Some;
+    if (const auto* scope = statement->as<ThreadScope>()) takers.keep({scope->first, scope->count});
+    if (inner.empty() || !uniformity_.diverges(statement)) return takers;
     const auto* branch = statement->as<If>();
-    if (!branch) return takers;
-    const Expr condition = values_.written_out(branch->condition);
-    bool undecided = false;
-    std::erase_if(takers.threads, [&](int thread) {
-      const std::optional<bool> holds = outcome_in(condition, thread_, thread);
-      undecided |= !holds.has_value();
-      return holds == (&inner != &branch->then_body);
-    });
-    // Where data decides, an equality is taken to pick one thread.
-    const auto picks = [&](const Expr& part) { return part.is(Op::Eq) && uniformity_.varies(part); };
-    if (takers.threads.size() <= 1 || (undecided && contains(condition, picks))) takers.kind = Takers::Chosen;
+    branch ? takers.part(values_.written_out(branch->condition), &inner == &branch->then_body) : takers.part();
     return takers;
   }
 
@@ -82,11 +62,12 @@ class FragmentSurvey {
     if (is_tile_operation(statement) || statement->is<Accumulate>() || uniformity_.varies(offset_of(access.element)))
       tiles.insert(storage);
     const auto* store = statement->as<Store>();
-    if (!store || !access.writes() || takers == Takers::Chosen) return;
+    // What one chosen thread stores, as under `tx == 0`, is for all to see.
+    if (!store || !access.writes() || takers == Takers::Kind::Chosen) return;
     const bool accumulates = effects_of({statement}).reads.contains(storage);
     const bool varies = uniformity_.varies(store->value);
-    if (takers == Takers::All ? varies : accumulates) contested.insert(storage);
-    if (takers == Takers::Some && varies) set_by_some_.insert(storage);
+    if (takers == Takers::Kind::All ? varies : accumulates) contested.insert(storage);
+    if (takers == Takers::Kind::Some && varies) set_by_some_.insert(storage);
   }
 
   // Each iteration may read its thread's copy of a small fragment, and each thread can set all of its own.
@@ -102,9 +83,8 @@ class FragmentSurvey {
     });
   }
 
-  Var thread_;
   Uniformity uniformity_;
-  ThreadValues values_{thread_, uniformity_};
+  ThreadValues values_;
   StorageSet set_by_some_;
   StorageSet read_in_parallel_;
 };

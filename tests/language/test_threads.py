@@ -334,3 +334,38 @@ def test_a_warp_number_from_a_shuffle_picks_a_warp_and_not_one_thread(target):
 
     x = np.arange(64, dtype=np.float32)
     assert_array_equal(program(x), np.where(x >= 32, x, 0))
+
+
+def test_an_equality_that_many_threads_meet_does_not_choose_one(target):
+    @tw.jit(target=target)
+    def program(X: T.Tensor(64, "float32"), At: T.Tensor(2, "int32")):
+        Y = T.empty((6, 64), "float32")
+        with T.Kernel(1, threads=64) as block:
+            t = T.get_thread_binding()
+            beside_data, unequal, warp, moved, lane, equal = (T.alloc_fragment(1, "float32") for _ in range(6))
+            for fragment in (beside_data, unequal, warp, moved, lane, equal):
+                T.clear(fragment)
+            if t // 32 == 1 and X[1] > 0:
+                beside_data[0] += X[t]
+            if X[t] == 5:
+                Y[1, t] = 0
+            else:
+                unequal[0] += X[t]
+            if t // 32 + block == 1:
+                moved[0] += X[t]
+            if t // 32 == At[0]:
+                warp[0] += X[t]
+                if t % 32 == At[1]:  # one thread, by both conditions together
+                    lane[0] += X[t]
+            if X[t] != 9:
+                Y[5, t] = 0
+            else:
+                equal[0] += X[t]
+            for row, fragment in enumerate((beside_data, unequal, warp, moved, lane, equal)):
+                Y[row, t] = fragment[0]
+        return Y
+
+    x = np.arange(64, dtype=np.float32)
+    second_warp = np.where(x >= 32, x, 0)
+    expected = np.broadcast_arrays(second_warp, np.where(x == 5, 0, x), second_warp, second_warp, 39, 9)
+    assert_array_equal(program(x, np.array([1, 7], np.int32)), expected)
