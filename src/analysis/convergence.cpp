@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/guards.h"
 #include "ir/traverse.h"
 
 namespace tilewright::analysis {
@@ -42,7 +43,7 @@ class Converger {
 
   bool diverges(const Stmt& statement) const { return uniformity_.diverges(statement); }
   bool is_return(const Stmt& statement) const {
-    return statement->is<Jump>() && statement->as<Jump>()->kind == Jump::Kind::Return && meetings_.within(statement);
+    return statement->is(Jump::Kind::Return) && meetings_.within(statement);
   }
   bool may_return(const Stmt& statement) const {
     return contains({statement}, [&](const Stmt& inner) { return is_return(inner); });
@@ -165,21 +166,6 @@ class Converger {
 };
 
 }  // namespace
-
-bool may_divide_by_zero(const Expr& expr) {
-  const bool divides = expr.is(Op::FloorDiv) || expr.is(Op::FloorMod) || expr.is(Op::TruncDiv) || expr.is(Op::TruncMod);
-  return divides && !expr[1].is(Op::Constant);
-}
-
-Block only_if(const Expr& condition, const Stmt& statement) {
-  const Location& where = statement->where;
-  const Var result = result_of(statement);
-  if (!result.defined() || is_constant(condition, 1)) return when(condition, {statement}, where);
-  const Element held{make_buffer(result->name, Memory::Local, result->type, {1}, where), {0}};
-  return {stmt(Allocate{held.buffer}, where), stmt(Store{held, integer(0, result->type)}, where),
-          stmt(If{condition, {statement, stmt(Store{held, result}, where)}}, where),
-          stmt(Let{result, load(held)}, where)};
-}
 
 Block converge(const Block& body, const Uniformity& uniformity, const Meetings& meetings) {
   return Converger(body, uniformity, meetings).run(body);

@@ -22,10 +22,4 @@ struct Meetings {
 
 ir::Block converge(const ir::Block& body, const Uniformity& uniformity, const Meetings& meetings);
 
-// The statement under a condition. What it declares stays visible, and is zero where the condition fails.
-ir::Block only_if(const ir::Expr& condition, const ir::Stmt& statement);
-
-// Whether this one operation, whatever its operands, could fault if it were moved out of a branch.
-bool may_divide_by_zero(const ir::Expr& expr);
-
 }  // namespace tilewright::analysis

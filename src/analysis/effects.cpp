@@ -55,6 +55,14 @@ void for_each_access(const Stmt& statement, FunctionRef<void(const Access&)> vis
              statement->what);
 }
 
+std::vector<Access> accesses_in(const Block& block) {
+  std::vector<Access> accesses;
+  walk(block, [&](const Stmt& statement) {
+    for_each_access(statement, [&](const Access& access) { accesses.push_back(access); });
+  });
+  return accesses;
+}
+
 void StorageSet::insert(const Storage& storage) {
   if (members_.insert(storage.get()).second) order_.push_back(storage);
 }
@@ -76,6 +84,14 @@ Effects effects_of(const Block& block) {
 
 Effects effects_of(const Stmt& statement) { return effects_of(Block{statement}); }
 
+StorageSet allocated_in(const Block& block) {
+  StorageSet allocated;
+  walk(block, [&](const Stmt& statement) {
+    if (const Storage storage = allocated_by(statement)) allocated.insert(storage);
+  });
+  return allocated;
+}
+
 StorageSet exposed_in(const Block& block) {
   StorageSet exposed;
   walk_exprs(block, [&](const Expr& expr) {
@@ -88,11 +104,16 @@ bool jumps_out(const Block& block) {
   return std::any_of(block.begin(), block.end(), [](const Stmt& statement) {
     bool found = statement->is<Jump>();
     for_each_block(statement, [&](const Block& inner) {
-      const auto returns = [](const Stmt& s) { return s->is<Jump>() && s->as<Jump>()->kind == Jump::Kind::Return; };
+      const auto returns = [](const Stmt& s) { return s->is(Jump::Kind::Return); };
       found = found || (statement->is<For, Loop>() ? contains(inner, returns) : jumps_out(inner));
     });
     return found;
   });
+}
+
+bool may_divide_by_zero(const Expr& expr) {
+  const bool divides = expr.is(Op::FloorDiv) || expr.is(Op::FloorMod) || expr.is(Op::TruncDiv) || expr.is(Op::TruncMod);
+  return divides && !expr[1].is(Op::Constant);
 }
 
 }  // namespace tilewright::analysis

@@ -25,6 +25,9 @@ struct Access {
 // The accesses of one statement, not counting its nested blocks. Operations on mbarriers are not accesses.
 void for_each_access(const ir::Stmt& statement, FunctionRef<void(const Access&)> visit);
 
+// At any depth.
+std::vector<Access> accesses_in(const ir::Block& block);
+
 // Storages in the order that they were first added.
 class StorageSet {
  public:
@@ -53,11 +56,15 @@ struct Effects {
 // At any depth.
 Effects effects_of(const ir::Block& block);
 Effects effects_of(const ir::Stmt& statement);
+StorageSet allocated_in(const ir::Block& block);
 
 // The storages whose address the block hands to foreign code, which expects them in plain order.
 StorageSet exposed_in(const ir::Block& block);
 
 // Whether a Jump in the block can leave it.
 bool jumps_out(const ir::Block& block);
+
+// Whether this one operation, whatever its operands, could fault if it were moved out of a branch.
+bool may_divide_by_zero(const ir::Expr& expr);
 
 }  // namespace tilewright::analysis

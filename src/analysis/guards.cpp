@@ -29,17 +29,6 @@ Expr guard_loads(const Expr& expr, const Kernel& kernel, const Facts& facts) {
   return select(in_bounds(result->element(), facts), result, safe_value(result->buffer, kernel));
 }
 
-// A dropped atomic still has a result: the safe value.
-Block guard_atomic(const Atomic& atomic, const Expr& condition, const Expr& otherwise, const Location& where) {
-  if (!atomic.result.defined() || is_constant(condition, 1)) return when(condition, {stmt(atomic, where)}, where);
-  const Buffer held = make_buffer(atomic.result->name, Memory::Local, atomic.result->type, {1}, where);
-  const Element old{held, {0}};
-  Block result = {stmt(Allocate{held}, where), stmt(Store{old, otherwise}, where)};
-  append(result, when(condition, {stmt(atomic, where), stmt(Store{old, atomic.result}, where)}, where));
-  result.push_back(stmt(Let{atomic.result, load(old)}, where));
-  return result;
-}
-
 }  // namespace
 
 Expr in_bounds(const Element& element, const Facts& facts) {
@@ -59,6 +48,17 @@ Expr safe_value(const Buffer& buffer, const Kernel& kernel) {
   return integer(0, buffer->type);
 }
 
+Block only_if(const Expr& condition, const Stmt& statement, const Expr& otherwise) {
+  const Location& where = statement->where;
+  const Var result = result_of(statement);
+  if (!result.defined() || is_constant(condition, 1)) return when(condition, {statement}, where);
+  const Element held{make_buffer(result->name, Memory::Local, result->type, {1}, where), {0}};
+  Block guarded = {stmt(Allocate{held.buffer}, where), stmt(Store{held, cast(otherwise, result->type)}, where)};
+  append(guarded, when(condition, {statement, stmt(Store{held, result}, where)}, where));
+  guarded.push_back(stmt(Let{result, load(held)}, where));
+  return guarded;
+}
+
 Block make_guards_explicit(const Block& block, const Kernel& kernel, const Facts& facts) {
   return rewrite_with_facts(block, facts, [&](const Stmt& original, const Facts& here) -> Block {
     const Stmt statement = map_exprs(original, [&](const Expr& expr) { return guard_loads(expr, kernel, here); });
@@ -66,8 +66,7 @@ Block make_guards_explicit(const Block& block, const Kernel& kernel, const Facts
       return when(in_bounds(store->target, here), {statement}, statement->where);
     }
     if (const auto* atomic = statement->as<Atomic>(); atomic && is_global(atomic->target)) {
-      const Expr otherwise = safe_value(atomic->target.buffer, kernel);
-      return guard_atomic(*atomic, in_bounds(atomic->target, here), otherwise, statement->where);
+      return only_if(in_bounds(atomic->target, here), statement, safe_value(atomic->target.buffer, kernel));
     }
     return {statement};
   });

@@ -13,6 +13,9 @@ ir::Expr in_bounds(const ir::Element& element, const Facts& facts);
 // What a stray load from this buffer gives.
 ir::Expr safe_value(const ir::Buffer& buffer, const ir::Kernel& kernel);
 
+// The statement under a condition. What it declares stays visible, and is `otherwise` where the condition fails.
+ir::Block only_if(const ir::Expr& condition, const ir::Stmt& statement, const ir::Expr& otherwise = 0);
+
 // Guards each Load, Store and Atomic of global memory. Afterwards they mean plain accesses.
 ir::Block make_guards_explicit(const ir::Block& block, const ir::Kernel& kernel, const Facts& facts);
 

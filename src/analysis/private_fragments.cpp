@@ -98,11 +98,7 @@ Block in_every_thread(const Stmt& statement) {
     return {stmt(Allocate{result}, statement->where), stmt(common, statement->where),
             stmt(Store{own, load(common.target.corner)}, statement->where)};
   }
-  const Parallel& loop = *statement->as<Parallel>();
-  Block nest = loop.body;
-  for (size_t axis = loop.vars.size(); axis-- > 0;)
-    nest = {stmt(For{loop.vars[axis], 0, loop.extents[axis], nest, LoopKind::Unrolled}, statement->where)};
-  return nest;
+  return serial_nest(*statement->as<Parallel>(), LoopKind::Unrolled, statement->where);
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "analysis/restore_names.h"
 
-#include "analysis/convergence.h"
+#include "analysis/effects.h"
 #include "analysis/facts.h"
 #include "ir/traverse.h"
 

@@ -102,26 +102,17 @@ class LocalSplitter {
       }
       return element;
     };
-    return map_exprs(map_elements(statement, rename), [&](const Expr& expr) {
-      return rewrite(expr, [&](const Expr& part) {
-        if (!part->buffer || !parts_.contains(part->buffer)) return part;
-        return part.is(Op::Load) ? load(rename(part->element())) : address_of(rename(part->element()));
-      });
-    });
+    return map_exprs(map_elements(statement, rename), [&](const Expr& expr) { return rewrite_elements(expr, rename); });
   }
 
   std::unordered_map<Storage, LocalUses> uses_;
   std::unordered_map<Buffer, std::vector<std::pair<Threads, Buffer>>> parts_;
 };
 
-bool is_scope_barrier(const Stmt& statement) {
-  return statement->is<Barrier>() && statement->as<Barrier>()->kind == Barrier::Kind::Scope;
-}
-
 bool every_role_has_barrier(const Kernel& kernel) {
   std::vector<bool> waits(kernel.thread_count());
   walk_roles(kernel.body, everyone, [&](const Stmt& statement, Threads role) {
-    if (is_scope_barrier(statement) && role != everyone)
+    if (statement->is(Barrier::Kind::Scope) && role != everyone)
       std::fill(waits.begin() + role.first, waits.begin() + role.end(), true);
   });
   return !std::count(waits.begin(), waits.end(), false);
@@ -149,7 +140,7 @@ Function join_barriers_of_roles(Function function) {
     if (!every_role_has_barrier(kernel)) continue;
     const Barrier of_block{Barrier::Kind::Named, 0, round_up(kernel.thread_count(), 32)};
     kernel.body = rewrite(kernel.body, [&](const Stmt& statement) {
-      return Block{is_scope_barrier(statement) ? stmt(of_block, statement->where) : statement};
+      return Block{statement->is(Barrier::Kind::Scope) ? stmt(of_block, statement->where) : statement};
     });
   }
   return function;

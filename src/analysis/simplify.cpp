@@ -22,11 +22,7 @@ ExprSet variables_in_shapes(const Block& block) {
   const auto note = [&](const Buffer& buffer) {
     if (!buffer || buffer->memory() != Memory::Global) return;
     for (const Exprs* exprs : {&buffer->shape, &buffer->strides}) {
-      for (const Expr& expr : *exprs) {
-        walk(expr, [&](const Expr& part) {
-          if (part.is(Op::Variable)) vars.insert(part);
-        });
-      }
+      for (const Expr& expr : *exprs) add_variables(expr, vars);
     }
   };
   walk_exprs(block, [&](const Expr& expr) { note(expr->buffer); });
@@ -109,11 +105,7 @@ Block keep_live(const Block& block, ExprSet& used) {
     const auto* let = (*next)->as<Let>();
     if ((*next)->is<Assume>() || (let && !used.contains(let->var))) continue;
     result.push_back(map_blocks(*next, [&](const Block& inner) { return keep_live(inner, used); }));
-    for_each_expr(*next, [&](const Expr& expr) {
-      walk(expr, [&](const Expr& part) {
-        if (part.is(Op::Variable)) used.insert(part);
-      });
-    });
+    for_each_expr(*next, [&](const Expr& expr) { add_variables(expr, used); });
   }
   std::reverse(result.begin(), result.end());
   return result;

@@ -33,7 +33,7 @@ class Uses {
  private:
   void follow(const Block& block, Sources& sources, Sources& jumping) {
     for (const Stmt& statement : block) {
-      bool sets = statement->is<Allocate>() && statement->as<Allocate>()->buffer->storage == variable_;
+      bool sets = allocated_by(statement) == variable_;
       for_each_access(statement, [&](const Access& access) {
         if (access.element.storage() != variable_) return;
         sets |= access.writes();
@@ -80,8 +80,7 @@ class Renamer {
   Block run(const Block& body) {
     const Block renamed = rename(body);
     return rewrite(renamed, [&](const Stmt& statement) {
-      const bool declares = statement->is<Allocate>() && statement->as<Allocate>()->buffer->storage == variable_;
-      return declares ? allocations_ : Block{statement};
+      return allocated_by(statement) == variable_ ? allocations_ : Block{statement};
     });
   }
 
@@ -92,11 +91,7 @@ class Renamer {
       const auto moved = [&](const Element& element) {
         return element.storage() == variable_ ? Element{view_for(original, element.buffer), element.indices} : element;
       };
-      const Stmt statement = map_exprs(original, [&](const Expr& whole) {
-        return rewrite(whole, [&](const Expr& part) {
-          return part.is(Op::Load) && part->buffer->storage == variable_ ? load(moved(part->element())) : part;
-        });
-      });
+      const Stmt statement = map_exprs(original, [&](const Expr& expr) { return rewrite_elements(expr, moved); });
       result.push_back(map_blocks(map_elements(statement, moved), [&](const Block& inner) { return rename(inner); }));
     }
     return result;

@@ -16,18 +16,13 @@ using namespace ir;
 namespace {
 
 bool needs_whole_warps(const Stmt& statement) {
-  const auto* barrier = statement->as<Barrier>();
-  return is_tile_operation(statement) || (barrier && barrier->kind == Barrier::Kind::Scope);
+  return is_tile_operation(statement) || statement->is(Barrier::Kind::Scope);
 }
 
 // Whether threads may pass data to each other through shared memory within this block, and so need a barrier in it.
 bool exchanges_data(const Block& block) {
-  std::vector<Access> accesses;
-  walk(block, [&](const Stmt& statement) {
-    for_each_access(statement, [&](const Access& access) {
-      if (access.element.buffer->memory() == Memory::Shared) accesses.push_back(access);
-    });
-  });
+  std::vector<Access> accesses = accesses_in(block);
+  std::erase_if(accesses, [](const Access& access) { return access.element.buffer->memory() != Memory::Shared; });
   return std::any_of(accesses.begin(), accesses.end(), [&](const Access& write) {
     return write.writes() && std::any_of(accesses.begin(), accesses.end(), [&](const Access& other) {
              const bool both_atomic = write.use == Use::Atomic && other.use == Use::Atomic;
@@ -125,10 +120,7 @@ class ScopeFinder {
                                      : statement);
         continue;
       }
-      Block nest = loop->body;
-      for (size_t axis = loop->vars.size(); axis-- > 0;) {
-        nest = {stmt(For{loop->vars[axis], 0, loop->extents[axis], nest}, statement->where)};
-      }
+      const Block nest = serial_nest(*loop, LoopKind::Serial, statement->where);
       append(result, when(eq(kernel_.thread, first), nest, statement->where));
     }
     return result;

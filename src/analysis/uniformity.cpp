@@ -46,7 +46,7 @@ bool Uniformity::spread(const Block& block, bool divergent) {
   for (const Stmt& statement : block) {
     bool varying = statement->is<Atomic, WarpOp, Call, Mma, Wgmma, MoveMatrix>();
     for_each_expr(statement, [&](const Expr& expr) { varying = varying || varies(expr); });
-    if (varying) mark(statement->is<For>() ? statement->as<For>()->var : result_of(statement));
+    if (varying) mark(variable_of(statement));
     if (const auto* parallel = statement->as<Parallel>()) {
       for (const Var& var : parallel->vars) mark(var);
     }

@@ -55,11 +55,7 @@ Stmt map_with_purposes(const Stmt& statement, FunctionRef<Expr(const Expr&, Purp
 // The variables on which some index or loop's bound depends.
 ExprSet indexing_names(const Block& body) {
   ExprSet names;
-  const auto note = [&](const Expr& expr) {
-    walk(expr, [&](const Expr& part) {
-      if (part.is(Op::Variable)) names.insert(part);
-    });
-  };
+  const auto note = [&](const Expr& expr) { add_variables(expr, names); };
   walk_exprs(body, [&](const Expr& expr) {
     if (expr->buffer) note(expr);
   });

@@ -62,12 +62,9 @@ Block pipeline(const Stmt& statement, Lowering& lowering) {
   if (stages < 2 || !lowering.function->options.implicit_barriers) return {statement};
 
   analysis::StorageSet changing = analysis::effects_of(loop->body).writes;
-  walk(loop->body, [&](const Stmt& inner) {
-    if (inner->is<Allocate>()) changing.insert(inner->as<Allocate>()->buffer->storage);
-  });
-  const bool waits_on_others = contains(loop->body, [](const Stmt& s) {
-    return s->is<Mbarrier>() || (s->is<Barrier>() && s->as<Barrier>()->kind == Barrier::Kind::Named);
-  });
+  for (const Storage& own : analysis::allocated_in(loop->body)) changing.insert(own);
+  const bool waits_on_others =
+      contains(loop->body, [](const Stmt& s) { return s->is<Mbarrier>() || s->is(Barrier::Kind::Named); });
   const auto is_steady = [&](const Storage& storage) {
     if (changing.contains(storage) || lowering.awaited.contains(storage)) return false;
     return storage->memory == Memory::Global ? lowering.read_only.contains(storage) : !waits_on_others;

@@ -241,9 +241,8 @@ class RoleSplitter {
 // Why the compiler may not add a producer, or nothing if it may.
 std::string_view producer_obstacle(const Block& body, const Lowering& lowering) {
   const auto is_explicit = [](const Stmt& s) {
-    const auto* barrier = s->as<Barrier>();
-    return s->is<Jump, ThreadScope, Mbarrier, Await, SetRegisters, Call>() ||
-           (barrier && (barrier->kind == Barrier::Kind::Named || barrier->kind == Barrier::Kind::Grid));
+    return s->is<Jump, ThreadScope, Mbarrier, Await, SetRegisters, Call>() || s->is(Barrier::Kind::Named) ||
+           s->is(Barrier::Kind::Grid);
   };
   const Options& options = lowering.function->options;
   const int threads = lowering.source->thread_count();

@@ -152,10 +152,7 @@ class Scheduler {
 
   // Whether a warp's lanes are sure to have met at a product since they last waited for a stage or fenced their reads.
   bool lanes_have_met(const Block& block) const {
-    const auto parts = [](const Stmt& s) {
-      return (s->is<Mbarrier>() && s->as<Mbarrier>()->kind == Mbarrier::Kind::Wait) ||
-             (s->is<Fence>() && s->as<Fence>()->kind == Fence::Kind::AsyncProxy);
-    };
+    const auto parts = [](const Stmt& s) { return s->is(Mbarrier::Kind::Wait) || s->is(Fence::Kind::AsyncProxy); };
     for (auto statement = block.rbegin(); statement != block.rend(); ++statement) {
       const auto* wait = (*statement)->as<Await>();
       const auto* loop = (*statement)->as<For>();
@@ -202,10 +199,7 @@ class Scheduler {
       return has_product({s}) ? !s->is<Distributed>() : fills_sums(analysis::effects_of(s));
     };
     if (analysis::jumps_out(loop.body) || std::any_of(loop.body.begin(), loop.body.end(), obstructs)) return false;
-    analysis::StorageSet own;
-    walk(loop.body, [&](const Stmt& s) {
-      if (s->is<Allocate>()) own.insert(s->as<Allocate>()->buffer->storage);
-    });
+    const analysis::StorageSet own = analysis::allocated_in(loop.body);
     const auto round = [&](Flight& state) {
       Block body = run(loop.body, state);
       // The producer cannot refill a ring of one stage until it is released, and a round's own tiles end with it.

@@ -38,7 +38,7 @@ class Changes {
     bool learned = false;
     for (const Stmt& statement : block) {
       const bool changes = steered || statement->is<Gemm, Reduce, Accumulate, Atomic, WarpOp, Call>() || in(statement);
-      const Var declared = statement->is<For>() ? statement->as<For>()->var : result_of(statement);
+      const Var declared = variable_of(statement);
       if (changes && declared.defined()) learned |= vars_.insert(declared).second;
       analysis::for_each_access(statement, [&](const analysis::Access& access) {
         const bool in_memory = is_shared(access.element) || is_global(access.element);

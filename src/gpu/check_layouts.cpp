@@ -83,11 +83,8 @@ class Checker {
   Block& place_for_copy(const Storage& fragment, Block& here) const {
     Block* place = &here;
     for (auto outer = enclosing_.rbegin(); outer != enclosing_.rend(); ++outer) {
-      const auto allocates = [&](const Stmt& s) {
-        return s->is<Allocate>() && s->as<Allocate>()->buffer->storage == fragment;
-      };
       const Stmt& statement = outer->statement;
-      if (statement->is<ThreadScope>() || contains({statement}, allocates) ||
+      if (statement->is<ThreadScope>() || analysis::allocated_in({statement}).contains(fragment) ||
           analysis::effects_of(statement).writes.contains(fragment))
         break;
       if (statement->is<For, Loop>()) place = outer->before;
@@ -202,12 +199,10 @@ class Checker {
     before.push_back(stmt(spill, where));
 
     if (at_any_depth) return move_storage({statement}, fragment, copy)[0];
-    return map_exprs(statement, [&](const Expr& expr) {
-      return rewrite(expr, [&](const Expr& part) {
-        const bool reads = part.is(Op::Load) && part->buffer->storage == fragment;
-        return reads ? load({moved_to(part->buffer, copy->storage), part->operands}) : part;
-      });
-    });
+    const auto from_copy = [&](const Element& read) {
+      return read.storage() == fragment ? Element{moved_to(read.buffer, copy->storage), read.indices} : read;
+    };
+    return map_exprs(statement, [&](const Expr& expr) { return rewrite_elements(expr, from_copy); });
   }
 
   Lowering& lowering_;

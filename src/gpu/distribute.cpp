@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "analysis/convergence.h"
+#include "analysis/guards.h"
 #include "analysis/simplify.h"
 #include "gpu/layouts.h"
 #include "gpu/passes.h"
@@ -30,7 +30,7 @@ std::vector<Buffer> tallies_of(const Parallel& loop) {
   analysis::StorageSet seen;
   std::vector<Buffer> tallies;
   walk(loop.body, [&](const Stmt& statement) {
-    if (const auto* allocation = statement->as<Allocate>()) seen.insert(allocation->buffer->storage);
+    if (const Storage own = allocated_by(statement)) seen.insert(own);
     analysis::for_each_access(statement, [&](const analysis::Access& access) {
       const Storage& storage = access.element.storage();
       if (storage->memory != Memory::Local || seen.contains(storage)) return;

@@ -12,10 +12,6 @@ using analysis::StorageSet;
 
 namespace {
 
-bool is_a(const Stmt& statement, Mbarrier::Kind kind) {
-  return statement->is<Mbarrier>() && statement->as<Mbarrier>()->kind == kind;
-}
-
 class ProxyFences {
  public:
   ProxyFences(const Block& body, const Lowering& lowering) {
@@ -29,7 +25,7 @@ class ProxyFences {
         if (!in_background && access.reads()) read_by_threads_.insert(access.element.storage());
       });
     });
-    if (contains(body, [](const Stmt& s) { return is_a(s, Mbarrier::Kind::ArriveAfterCopies); })) {
+    if (contains(body, [](const Stmt& s) { return s->is(Mbarrier::Kind::ArriveAfterCopies); })) {
       for (const Storage& tile : lowering.awaited) {
         if (used_in_background_.contains(tile)) announced_.insert(tile);
       }
@@ -50,7 +46,7 @@ class ProxyFences {
         return run(inner, statement->is<ThreadScope>() ? inner : scope);
       }));
       if ((whole || statement->is<Await>()) && completes_a_write(statement)) result.push_back(fence);
-      if (is_a(statement, Mbarrier::Kind::Wait) && !announced_.empty() &&
+      if (statement->is(Mbarrier::Kind::Wait) && !announced_.empty() &&
           analysis::effects_of(scope).reads.intersects(announced_))
         result.push_back(fence);
     }
@@ -75,7 +71,7 @@ class ProxyFences {
       return !statement->is<Wgmma, BulkCopy>() && any_in(tiles, own_reads(statement));
     };
     const auto last = std::find_if(block.rbegin(), block.rend(), [&](const Stmt& s) {
-      return (s->is<Fence>() && s->as<Fence>()->kind == Fence::Kind::AsyncProxy) || contains({s}, reads);
+      return s->is(Fence::Kind::AsyncProxy) || contains({s}, reads);
     });
     if (last != block.rend() && !(*last)->is<Fence>())
       block.insert(last.base(), stmt(Fence{Fence::Kind::AsyncProxy}, (*last)->where));
@@ -91,7 +87,7 @@ class ProxyFences {
 
   bool frees_what_threads_read(const Stmt& statement) const {
     return arrivals_free_tiles_ &&
-           (is_a(statement, Mbarrier::Kind::Arrive) || is_a(statement, Mbarrier::Kind::ArriveAfterCopies));
+           (statement->is(Mbarrier::Kind::Arrive) || statement->is(Mbarrier::Kind::ArriveAfterCopies));
   }
 
   StorageSet used_in_background_;

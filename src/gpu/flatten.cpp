@@ -82,15 +82,10 @@ class Flattener {
 Block flatten_accesses(const Block& body, const Lowering& lowering) {
   Flattener flattener(lowering);
   return analysis::rewrite_with_facts(body, lowering.facts, [&](const Stmt& original, const Facts& here) {
-    const Stmt statement = map_exprs(original, [&](const Expr& whole) {
-      return rewrite(whole, [&](const Expr& expr) {
-        if (!expr->buffer) return expr;
-        const Element element = flattener(expr->element(), here);
-        return expr.is(Op::Load) ? load(element) : address_of(element);
-      });
-    });
+    const auto flat = [&](const Element& element) { return flattener(element, here); };
+    const Stmt statement = map_exprs(original, [&](const Expr& expr) { return rewrite_elements(expr, flat); });
     return Block{map_elements(statement, [&](const Element& element) {
-      return statement->is<BulkCopy>() && is_global(element) ? element : flattener(element, here);
+      return statement->is<BulkCopy>() && is_global(element) ? element : flat(element);
     })};
   });
 }
@@ -128,7 +123,7 @@ class ScopeLowering {
         append(result, run(work->body, threads));
       } else if (const auto* scope = statement->as<ThreadScope>()) {
         append(result, when(is_member(*scope, threads), run(scope->body, {scope->first, scope->count}), where));
-      } else if (statement->is<Barrier>() && statement->as<Barrier>()->kind == Barrier::Kind::Scope) {
+      } else if (statement->is(Barrier::Kind::Scope)) {
         result.push_back(stmt(barrier_of(threads, where), where));
       } else {
         result.push_back(map_blocks(statement, [&](const Block& inner) { return run(inner, threads); }));

@@ -84,9 +84,8 @@ Passage Passage::without_round() const {
 bool Passage::may_change(const Expr& expr) const { return uses_any(expr, *declared_); }
 
 bool orders_itself(const Stmt& statement) {
-  return statement->is<ThreadScope>() && contains({statement}, [](const Stmt& s) {
-           return s->is<Mbarrier>() || (s->is<Barrier>() && s->as<Barrier>()->kind == Barrier::Kind::Named);
-         });
+  return statement->is<ThreadScope>() &&
+         contains({statement}, [](const Stmt& s) { return s->is<Mbarrier>() || s->is(Barrier::Kind::Named); });
 }
 
 bool is_one_step(const Stmt& statement) {
@@ -107,9 +106,7 @@ Hazards::Hazards(const Block& body, const Lowering& lowering)
     : lowering_(lowering), uniformity_(uniformity_of(body, lowering)) {
   for (const SharedTile& tile : lowering.kernel.shared) tiles_.emplace(tile.storage, &tile);
   if (lowering.function->options.implicit_barriers) return;
-  walk(lowering.source->body, [&](const Stmt& statement) {
-    if (const auto* allocation = statement->as<Allocate>()) left_to_program_.insert(allocation->buffer->storage);
-  });
+  left_to_program_ = analysis::allocated_in(lowering.source->body);
   // In a tile operation, several threads may read an element that only the first then writes. The program cannot know.
   const analysis::Effects shared_out = effects_of_tile_operations(body);
   for (const analysis::Access& access : accesses_in(body)) {
@@ -156,12 +153,7 @@ std::vector<Touch> Hazards::touches(const Stmt& statement, const Facts& facts, T
 bool Hazards::share_bytes(const Storage& a, const Storage& b) const {
   if (a == b) return true;
   if (a->memory != b->memory) return false;
-  if (a->memory == Memory::Global) {
-    const auto& parameters = lowering_.function->parameters;
-    return std::count_if(parameters.begin(), parameters.end(), [&](const Parameter& p) {
-             return p.may_alias && p.tensor && (p.tensor->storage == a || p.tensor->storage == b);
-           }) == 2;
-  }
+  if (a->memory == Memory::Global) return lowering_.may_alias(a) && lowering_.may_alias(b);
   const SharedTile& first = *tiles_.at(a);
   const SharedTile& second = *tiles_.at(b);
   return first.offset < second.offset + second.bytes && second.offset < first.offset + first.bytes;

@@ -56,7 +56,7 @@ bool opens_with_barrier(const Stmt& statement, const Facts& facts) {
   if (!loop || !facts.proves(loop->begin < loop->end)) return false;
   const auto first =
       std::find_if(loop->body.begin(), loop->body.end(), [](const Stmt& s) { return !s->is<Await, Fence>(); });
-  return first != loop->body.end() && (*first)->is<Barrier>() && (*first)->as<Barrier>()->kind == Barrier::Kind::Scope;
+  return first != loop->body.end() && (*first)->is(Barrier::Kind::Scope);
 }
 
 struct OrderedLoop {
@@ -125,10 +125,8 @@ class BarrierInserter {
       const bool after_barrier = needs_barrier_before(step, unordered);
       if (after_barrier) pass_barrier(unordered, step.threads);
       merge(unordered, pending(touches(step.first, step.nested)));
-      if (const auto* barrier = statement->as<Barrier>();
-          barrier && (barrier->kind == Barrier::Kind::Scope || barrier->kind == Barrier::Kind::Grid)) {
+      if (statement->is(Barrier::Kind::Scope) || statement->is(Barrier::Kind::Grid))
         pass_barrier(unordered, step.threads);
-      }
       if (step.indivisible && analysis::jumps_out({statement})) merge(escaped, unordered);
       const Stmt ordered = step.indivisible ? statement : descend(step, unordered, escaped);
       if (after_barrier && !opens_with_barrier(ordered, step.facts))
@@ -210,8 +208,7 @@ class BarrierInserter {
 Block insert_barriers(const Block& body, Lowering& lowering) {
   Block result = BarrierInserter(body, lowering).run();
   walk(result, [&](const Stmt& statement) {
-    if (statement->is<Barrier>() && statement->as<Barrier>()->kind == Barrier::Kind::Scope)
-      lowering.remark(Remark::Kind::Choice, statement->where, "barrier");
+    if (statement->is(Barrier::Kind::Scope)) lowering.remark(Remark::Kind::Choice, statement->where, "barrier");
   });
   return result;
 }

@@ -12,9 +12,8 @@ using namespace ir;
 
 std::optional<TileLoad> TileLoad::at(const Block& block, size_t index) {
   const Store* overwrite = overwrite_in(block[index]);
-  const auto* allocation = index > 0 ? block[index - 1]->as<Allocate>() : nullptr;
-  if (!overwrite || !is_shared(overwrite->target) || !allocation ||
-      allocation->buffer->storage != overwrite->target.storage())
+  if (!overwrite || !is_shared(overwrite->target) || index == 0 ||
+      allocated_by(block[index - 1]) != overwrite->target.storage())
     return std::nullopt;
   const Parallel* loop = block[index]->as<Parallel>();
   const Expr value = sole_statement(*loop)->as<Store>()->value;
@@ -36,7 +35,7 @@ bool Foresight::sees(const Expr& expr) const {
 bool Foresight::pass(const Stmt& statement) {
   bool seen = statement->is<Let, If, For, Assume>();
   for_each_expr(statement, [&](const Expr& expr) { seen = seen && sees(expr); });
-  const Var declared = statement->is<For>() ? statement->as<For>()->var : result_of(statement);
+  const Var declared = variable_of(statement);
   if (!seen && declared.defined()) hidden_.insert(declared);
   return seen;
 }

@@ -89,10 +89,8 @@ Block run(std::span<const Pass> passes, Block body, Lowering& lowering) {
 void choose_arguments(const Given& given, Kernel& kernel) {
   ExprSet vars;
   analysis::StorageSet storages;
-  walk_exprs(kernel.body, [&](const Expr& expr) {
-    if (expr.is(Op::Variable)) vars.insert(expr);
-  });
   walk(kernel.body, [&](const Stmt& statement) {
+    for_each_expr(statement, [&](const Expr& expr) { add_variables(expr, vars); });
     analysis::for_each_access(statement, [&](const analysis::Access& access) {
       if (!statement->is<BulkCopy>() || access.single) storages.insert(access.element.storage());
     });
@@ -140,8 +138,7 @@ Program lower(const Function& function, Chip chip, Assumptions assumptions, Stra
     kernel.thread = source.thread;
     kernel.prelude = source.prelude;
     kernel.body = body;
-    kernel.cooperative =
-        contains(body, [](const Stmt& s) { return s->is<Barrier>() && s->as<Barrier>()->kind == Barrier::Kind::Grid; });
+    kernel.cooperative = contains(body, [](const Stmt& s) { return s->is(Barrier::Kind::Grid); });
     const Given given = given_to(lowering, kernel.block);
     verify(body, given, Stage::Thread, "grid");
     choose_arguments(given, kernel);

@@ -19,11 +19,8 @@ Lowering::Lowering(const Function& function, const ir::Kernel& source, const Pro
   for (const IgnoredHint& hint : source.ignored_hints) remark(Remark::Kind::Missed, hint.where, hint.text);
   const analysis::Effects effects = analysis::effects_of(source.body);
   // Storages at computed addresses could be any memory, but programs promise that tensors do not overlap.
-  const auto may_alias = [&](const Storage& storage) {
-    return std::any_of(function.parameters.begin(), function.parameters.end(),
-                       [&](const Parameter& p) { return p.may_alias && p.tensor && p.tensor->storage == storage; });
-  };
-  const bool alias_written = std::any_of(effects.writes.begin(), effects.writes.end(), may_alias);
+  const bool alias_written =
+      std::any_of(effects.writes.begin(), effects.writes.end(), [&](const Storage& s) { return may_alias(s); });
   for (const Storage& storage : effects.reads) {
     const bool written = effects.writes.contains(storage) || (alias_written && may_alias(storage));
     if (storage->memory == Memory::Global && !written) read_only.insert(storage);
@@ -38,6 +35,12 @@ Threads Lowering::threads(const analysis::Facts& here) const {
 bool Lowering::is_parameter(const Storage& storage) const {
   return std::any_of(function->parameters.begin(), function->parameters.end(), [&](const Parameter& parameter) {
     return parameter.tensor && parameter.tensor->storage == storage;
+  });
+}
+
+bool Lowering::may_alias(const Storage& storage) const {
+  return std::any_of(function->parameters.begin(), function->parameters.end(), [&](const Parameter& parameter) {
+    return parameter.may_alias && parameter.tensor && parameter.tensor->storage == storage;
   });
 }
 

@@ -87,6 +87,7 @@ struct Lowering {
   // Whether the storage is known to start at a multiple of 16 bytes.
   bool is_aligned(const ir::Storage& storage) const;
   bool is_parameter(const ir::Storage& storage) const;
+  bool may_alias(const ir::Storage& storage) const;  // others of which this holds
   void remark(Remark::Kind kind, const Location& where, std::string text);
 };
 

@@ -65,11 +65,8 @@ class Lifetimes {
   void scan(const Block& block, bool at_once) {
     for (const Stmt& statement : block) {
       if (!at_once) ++now_;
-      if (const auto* allocation = statement->as<Allocate>();
-          allocation && allocation->buffer->memory() == Memory::Shared) {
-        if (!in_background_.contains(allocation->buffer->storage))
-          of(allocation->buffer->storage).depth = loops_.size();
-      }
+      const Storage tile = allocated_by(statement);
+      if (tile && tile->memory == Memory::Shared && !in_background_.contains(tile)) of(tile).depth = loops_.size();
       analysis::for_each_access(statement, [&](const analysis::Access& access) { touch(access.element.storage()); });
       if (const auto* wait = statement->as<Await>()) {
         for (const Buffer& buffer : wait->settles) touch(buffer->storage);

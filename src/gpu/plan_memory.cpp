@@ -73,10 +73,8 @@ Block move_to_scratch(const Block& body, const Storage& tile, Lowering& lowering
   lowering.overflow.insert(rows->storage);
   lowering.remark(Remark::Kind::Fallback, tile->declared,
                   concat(tile->name, " lives in global memory: shared memory has no room for it"));
-  const Block unallocated = rewrite(body, [&](const Stmt& statement) {
-    const auto* allocation = statement->as<Allocate>();
-    return allocation && allocation->buffer->storage == tile ? Block{} : Block{statement};
-  });
+  const Block unallocated = rewrite(
+      body, [&](const Stmt& statement) { return allocated_by(statement) == tile ? Block{} : Block{statement}; });
   return move_storage(unallocated, tile, rows, {block});
 }
 

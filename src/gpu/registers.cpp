@@ -31,10 +31,7 @@ bool is_blind_to_threads(const Block& block, const Var& thread) {
       return blind;
     }
     // A local that outlives an iteration would show which iterations a thread ran.
-    analysis::StorageSet own;
-    walk(loop->body, [&](const Stmt& s) {
-      if (s->is<Allocate>()) own.insert(s->as<Allocate>()->buffer->storage);
-    });
+    const analysis::StorageSet own = analysis::allocated_in(loop->body);
     const analysis::StorageSet written = analysis::effects_of(statement).writes;
     const auto outlives = [&](const Storage& storage) {
       return storage->memory == Memory::Local && !own.contains(storage);

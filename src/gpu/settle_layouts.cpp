@@ -22,9 +22,7 @@ Block move_to_shared(const Block& body, const Storage& fragment, Lowering& lower
   lowering.overflow.insert(shared->storage);
   return rewrite(move_storage(body, fragment, shared), [&](const Stmt& statement) -> Block {
     const Location& where = statement->where;
-    if (const auto* allocation = statement->as<Allocate>(); allocation && allocation->buffer->storage == fragment) {
-      return {stmt(Allocate{shared}, where)};
-    }
+    if (allocated_by(statement) == fragment) return {stmt(Allocate{shared}, where)};
     if (const auto* update = statement->as<Accumulate>(); update && is_shared(update->target)) {
       return {stmt(Atomic{Atomic::Kind::Update, update->combiner, update->target, update->value}, where)};
     }
@@ -72,7 +70,7 @@ Evictions carried_operands(const Block& body, Lowering& lowering) {
   for (const Eviction& eviction : found) operands.insert(eviction.fragment);
   int64_t bytes = 0;
   walk(body, [&](const Stmt& statement) {
-    const Storage tile = statement->is<Allocate>() ? statement->as<Allocate>()->buffer->storage : nullptr;
+    const Storage tile = allocated_by(statement);
     if (tile && (tile->memory == Memory::Shared || operands.contains(tile))) bytes += bytes_of(tile);
   });
   if (bytes <= lowering.chip.shared_bytes()) return found;

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "analysis/convergence.h"
 #include "analysis/simplify.h"
 #include "gpu/passes.h"
 #include "gpu/tiles.h"

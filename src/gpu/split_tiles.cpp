@@ -55,7 +55,7 @@ Block separate(const Block& block, const SeparateLives& tiles) {
   Block result;
   StorageMap<Buffer> lives;
   for (Stmt statement : block) {
-    if (statement->is<Allocate>() && tiles.contains(statement->as<Allocate>()->buffer->storage)) continue;
+    if (tiles.contains(allocated_by(statement))) continue;
     if (const Storage tile = overwritten_by(statement); tiles.contains(tile)) {
       lives[tile] = allocate(result, tile->name, Memory::Shared, tile->type, known(tile->shape), tile->declared);
     }

@@ -239,7 +239,7 @@ Block await_before_writes(const Block& block, std::vector<Buffer>& pending, cons
 Block stage_stores(const Block& body, Lowering& lowering) {
   // A block that signals to others, or whose threads part, needs its stores done by the threads themselves.
   const auto needs_order = [](const Stmt& s) {
-    return s->is<Jump, ThreadScope, Call>() || (s->is<Barrier>() && s->as<Barrier>()->kind == Barrier::Kind::Grid) ||
+    return s->is<Jump, ThreadScope, Call>() || s->is(Barrier::Kind::Grid) ||
            (s->is<Atomic>() && !is_plain_sum(*s->as<Atomic>()));
   };
   if (!lowering.chip.is_hopper() || !lowering.function->options.implicit_barriers || contains(body, needs_order))

@@ -91,8 +91,7 @@ Block with_new_names(const Block& block) {
   ExprMap<Expr> names;
   std::vector<std::pair<Storage, Buffer>> locals;
   Block renamed = rewrite(block, [&](const Stmt& statement) -> Block {
-    if (statement->is<Allocate>() && statement->as<Allocate>()->buffer->memory() == Memory::Local) {
-      const Storage& old = statement->as<Allocate>()->buffer->storage;
+    if (const Storage old = allocated_by(statement); old && old->memory == Memory::Local) {
       locals.emplace_back(old, make_buffer(old->name, Memory::Local, old->type, old->shape, old->declared));
       return {stmt(Allocate{locals.back().second}, statement->where)};
     }
@@ -106,14 +105,6 @@ Block with_new_names(const Block& block) {
   });
   for (const auto& [old, local] : locals) renamed = move_storage(renamed, old, local);
   return substitute(renamed, names);
-}
-
-std::vector<analysis::Access> accesses_in(const Block& block) {
-  std::vector<analysis::Access> accesses;
-  walk(block, [&](const Stmt& statement) {
-    analysis::for_each_access(statement, [&](const analysis::Access& access) { accesses.push_back(access); });
-  });
-  return accesses;
 }
 
 bool covers(const Parallel& loop, const Element& element) {

@@ -7,6 +7,8 @@
 
 namespace tilewright::gpu {
 
+using analysis::accesses_in;
+
 inline bool is_fragment(const ir::Element& element) { return element.buffer->memory() == ir::Memory::Fragment; }
 inline bool is_shared(const ir::Element& element) { return element.buffer->memory() == ir::Memory::Shared; }
 inline bool is_global(const ir::Element& element) { return element.buffer->memory() == ir::Memory::Global; }
@@ -46,9 +48,6 @@ ir::Block unrolled(std::string name, int64_t count, const Location& where,
 
 // The same code with new Lets, results and locals, so that a second copy may stand beside the first.
 ir::Block with_new_names(const ir::Block& block);
-
-// The accesses of a block, at any depth.
-std::vector<analysis::Access> accesses_in(const ir::Block& block);
 
 // Whether the loop's iterations and the buffer's elements match one to one through this access.
 bool covers(const ir::Parallel& loop, const ir::Element& element);

@@ -65,6 +65,22 @@ Var result_of(const Stmt& statement) {
   return {};
 }
 
+Var variable_of(const Stmt& statement) {
+  return statement->is<For>() ? statement->as<For>()->var : result_of(statement);
+}
+
+Storage allocated_by(const Stmt& statement) {
+  const auto* allocation = statement->as<Allocate>();
+  return allocation ? allocation->buffer->storage : nullptr;
+}
+
+Block serial_nest(const Parallel& loop, LoopKind kind, const Location& where) {
+  Block nest = loop.body;
+  for (size_t axis = loop.vars.size(); axis-- > 0;)
+    nest = {stmt(For{loop.vars[axis], 0, loop.extents[axis], nest, kind}, where)};
+  return nest;
+}
+
 Region whole(const Buffer& buffer) { return {{buffer, Exprs(buffer->rank(), 0)}, known(buffer->shape)}; }
 
 namespace {

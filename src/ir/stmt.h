@@ -25,6 +25,10 @@ struct StmtNode {
   bool is() const {
     return (std::holds_alternative<Kinds>(what) || ...);
   }
+  bool is(Barrier::Kind kind) const { return is<Barrier>() && as<Barrier>()->kind == kind; }
+  bool is(Fence::Kind kind) const { return is<Fence>() && as<Fence>()->kind == kind; }
+  bool is(Jump::Kind kind) const { return is<Jump>() && as<Jump>()->kind == kind; }
+  bool is(Mbarrier::Kind kind) const { return is<Mbarrier>() && as<Mbarrier>()->kind == kind; }
 };
 
 // Defined once for each kind of statement, so that the variant's machinery is compiled in one place.
@@ -38,6 +42,13 @@ Block when(const Expr& condition, Block body, const Location& where);
 
 // The variable that a Let, Atomic, WarpOp or Call declares for the rest of its block. May be absent.
 Var result_of(const Stmt& statement);
+// That, or the variable of a For.
+Var variable_of(const Stmt& statement);
+// Null unless the statement is an Allocate.
+Storage allocated_by(const Stmt& statement);
+
+// The loop's iterations in row-major order, all on the thread that gets there.
+Block serial_nest(const Parallel& loop, LoopKind kind, const Location& where);
 
 inline bool is_tile_operation(const Stmt& statement) {
   return statement->is<Parallel, Gemm, Reduce, Scan, FinalizeReducer>();

@@ -159,11 +159,16 @@ void walk_exprs(const Block& block, FunctionRef<void(const Expr&)> visit) {
   walk(block, [&](const Stmt& statement) { for_each_expr(statement, [&](const Expr& expr) { walk(expr, visit); }); });
 }
 
+void add_variables(const Expr& expr, ExprSet& vars) {
+  walk(expr, [&](const Expr& part) {
+    if (part.is(Op::Variable)) vars.insert(part);
+  });
+}
+
 ExprSet declared_in(const Block& block) {
   ExprSet vars;
   walk(block, [&](const Stmt& statement) {
-    if (const Var result = result_of(statement); result.defined()) vars.insert(result);
-    if (const auto* loop = statement->as<For>()) vars.insert(loop->var);
+    if (const Var var = variable_of(statement); var.defined()) vars.insert(var);
     if (const auto* loop = statement->as<Parallel>()) vars.insert(loop->vars.begin(), loop->vars.end());
   });
   return vars;
@@ -192,12 +197,18 @@ Block rewrite_exprs(const Block& block, FunctionRef<Expr(const Expr&)> change) {
   });
 }
 
+Expr rewrite_elements(const Expr& expr, FunctionRef<Element(const Element&)> change) {
+  return rewrite(expr, [&](const Expr& part) {
+    if (!part->buffer) return part;
+    const Element element = change(part->element());
+    if (identical(element, part->element())) return part;
+    return part.is(Op::Load) ? load(element) : address_of(element);
+  });
+}
+
 Block rewrite_elements(const Block& block, FunctionRef<Element(const Element&)> change) {
-  const Block loads_changed = rewrite_exprs(block, [&](const Expr& expr) {
-    if (!expr->buffer) return expr;
-    const Element element = change(expr->element());
-    if (identical(element, expr->element())) return expr;
-    return expr.is(Op::Load) ? load(element) : address_of(element);
+  const Block loads_changed = rewrite(block, [&](const Stmt& statement) {
+    return Block{map_exprs(statement, [&](const Expr& expr) { return rewrite_elements(expr, change); })};
   });
   return rewrite(loads_changed, [&](const Stmt& statement) { return Block{map_elements(statement, change)}; });
 }

@@ -13,6 +13,7 @@ bool contains(const Expr& expr, FunctionRef<bool(const Expr&)> test);
 bool contains(const Block& block, FunctionRef<bool(const Stmt&)> test);
 bool uses(const Expr& expr, const Var& var);
 bool uses_any(const Expr& expr, const ExprSet& vars);
+void add_variables(const Expr& expr, ExprSet& vars);
 // The variables that the block declares, at any depth.
 ExprSet declared_in(const Block& block);
 
@@ -36,6 +37,7 @@ Block rewrite_exprs(const Block& block, FunctionRef<Expr(const Expr&)> change);
 
 // Rewrites each element at any depth, those of Loads and Addresses too. A Region's extents gain leading ones as its
 // corner gains axes.
+Expr rewrite_elements(const Expr& expr, FunctionRef<Element(const Element&)> change);
 Block rewrite_elements(const Block& block, FunctionRef<Element(const Element&)> change);
 
 // Replaces variables, or any other subexpressions.
