@@ -59,9 +59,12 @@ constexpr Pass planned_passes[] = {
 };
 
 constexpr Pass thread_passes[] = {
-    {"barriers", insert_barriers}, {"vectorize", vectorize}, {"roles", join_roles},
-    {"flatten", flatten},          {"grid", map_grid},  // last, so that all before know the ranges of the block's
-                                                        // coordinates
+    {"barriers", insert_barriers},  // after placement, since reused bytes can conflict
+    {"vectorize", vectorize},
+    {"roles", join_roles},
+    {"flatten", flatten},
+    {"scopes", lower_scopes},  // after the guards, which need the ranges of the threads
+    {"grid", map_grid},        // last, so that all before know the ranges of the block's coordinates
 };
 
 Given given_to(const Lowering& lowering, const std::array<Var, 3>& block) {

@@ -76,8 +76,13 @@ ir::Block vectorize(const ir::Block& body, Lowering& lowering);
 // Puts the producer and the consumers into one body, and shares the registers out between them.
 ir::Block join_roles(const ir::Block& body, Lowering& lowering);
 
-// Writes out all that was implicit: guards, addresses, and the threads of scopes and their barriers.
+// Writes out the guard and the address of each access.
 ir::Block flatten(const ir::Block& body, Lowering& lowering);
+
+// Turns each thread scope into a branch, and its barriers into those of a warp, of a named group or of the block.
+//
+// Promises: no ThreadScope, Distributed or Assume is left.
+ir::Block lower_scopes(const ir::Block& body, Lowering& lowering);
 
 // Chooses the grid to launch, and which of the program's blocks each launched one stands for.
 ir::Block map_grid(const ir::Block& body, Lowering& lowering);

@@ -112,6 +112,7 @@ class Stager {
     excluded_ = outer;
     return result;
   }
+
   // A bulk store is not ordered against the block's other accesses to its tensor, so there must be none that could
   // tell.
   bool is_alone(const Parallel& loop, const Element& target, bool add, Facts facts) const {
@@ -198,42 +199,6 @@ class Stager {
   Block rounds_;                            // the loops around here
 };
 
-// `pending` holds the tiles that stores may still be reading.
-Block await_before_writes(const Block& block, std::vector<Buffer>& pending, const Facts& facts) {
-  Block result;
-  for (const Stmt& statement : block) {
-    std::vector<Buffer> stored;
-    walk({statement}, [&](const Stmt& inner) {
-      if (const auto* copy = inner->as<BulkCopy>(); copy && !copy->barrier) stored.push_back(copy->shared.buffer);
-    });
-    const auto add_stored = [&] {
-      for (const Buffer& tile : stored) {
-        if (std::find(pending.begin(), pending.end(), tile) == pending.end()) pending.push_back(tile);
-      }
-    };
-    if (stored.empty()) {
-      const analysis::StorageSet written =
-          pending.empty() ? analysis::StorageSet() : analysis::effects_of(statement).writes;
-      if (std::any_of(pending.begin(), pending.end(),
-                      [&](const Buffer& tile) { return written.contains(tile->storage); })) {
-        result.push_back(stmt(Await{Queue::BulkStore, 0, std::exchange(pending, {})}, statement->where));
-      }
-      result.push_back(statement);
-      continue;
-    }
-    const auto* loop = statement->as<For>();
-    if (loop) add_stored();
-    std::vector<Buffer> inside;
-    result.push_back(map_blocks(statement, [&](const Block& inner) {
-      inside = pending;
-      return await_before_writes(inner, inside, facts);
-    }));
-    add_stored();
-    if (loop && facts.proves(loop->begin < loop->end) && !analysis::jumps_out(loop->body)) pending = inside;
-  }
-  return result;
-}
-
 }  // namespace
 
 Block stage_stores(const Block& body, Lowering& lowering) {
@@ -245,13 +210,6 @@ Block stage_stores(const Block& body, Lowering& lowering) {
   if (!lowering.chip.is_hopper() || !lowering.function->options.implicit_barriers || contains(body, needs_order))
     return body;
   return Stager(body, lowering).run(body, lowering.facts);
-}
-
-Block await_stores(const Block& body, Lowering& lowering) {
-  std::vector<Buffer> pending;
-  Block result = await_before_writes(body, pending, lowering.facts);
-  if (!pending.empty()) result.push_back(stmt(Await{Queue::BulkStore, 0, pending}, lowering.source->where));
-  return result;
 }
 
 }  // namespace tilewright::gpu
