@@ -14,12 +14,7 @@ struct Operand {
   bool k_major;
 
   DType type() const { return region.buffer()->type; }
-  Element at(const Expr& outer, const Expr& k) const {
-    Element element = region.corner;
-    element.indices.end()[-2] = element.indices.end()[-2] + (k_major ? outer : k);
-    element.indices.end()[-1] = element.indices.end()[-1] + (k_major ? k : outer);
-    return element;
-  }
+  Element at(const Expr& outer, const Expr& k) const { return matrix_element(region, outer, k, !k_major); }
 };
 
 class ProductLowering {

@@ -13,8 +13,13 @@ namespace tilewright::gpu {
 constexpr int product_step_bytes = 32;
 inline int64_t product_step(DType operand) { return product_step_bytes * 8 / bits(operand); }
 
+// Along the last two axes of a region.
+ir::Element matrix_element(const ir::Region& matrix, const ir::Expr& row, const ir::Expr& column, bool transposed);
+
 // Of m x n elements.
 layout::Fragment accumulator_layout(int64_t m, int64_t n, WarpGrid warps, int threads);
+// Of m x k elements in registers.
+layout::Fragment left_operand_layout(int64_t m, int64_t k, DType type, WarpGrid warps, int threads);
 // Whether each thread's slots go in eights that stmatrix can store.
 bool is_accumulator_like(const layout::Fragment& layout);
 
