@@ -2,10 +2,10 @@
 
 #include "analysis/guards.h"
 #include "analysis/simplify.h"
-#include "gpu/layouts.h"
 #include "gpu/passes.h"
 #include "gpu/products.h"
 #include "gpu/reductions.h"
+#include "gpu/share.h"
 #include "gpu/tiles.h"
 #include "ir/traverse.h"
 #include "support/text.h"

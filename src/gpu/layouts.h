@@ -30,17 +30,4 @@ using Evictions = std::vector<Eviction>;
 // with any other unproved access is added to `evictions`, and then the result is of no use.
 ir::Block check_layouts(const ir::Block& body, Lowering& lowering, Evictions& evictions);
 
-// One thread's part in a parallel loop, in terms of Lowering::slot and Lowering::lane.
-struct Share {
-  Share(const layout::Fragment& layout, Threads threads, const Lowering& lowering, const analysis::Facts& here);
-
-  int64_t lanes;
-  int64_t runs;
-  analysis::Facts facts;
-  ir::Exprs point;
-};
-
-// The element under the shape that its fragment's layout has.
-ir::Exprs in_layout(const ir::Element& element, const layout::Fragment& layout);
-
 }  // namespace tilewright::gpu
