@@ -52,6 +52,7 @@ Kind kind_for(int device) {
 }
 
 Target parse_target(std::string_view text) {
+  if (text == "auto") return {};  // each call of an operator asks
   const std::vector<std::string_view> words = words_of(text);
   const auto* entry = std::find_if(std::begin(kinds), std::end(kinds),
                                    [&](auto one) { return !words.empty() && one.first == words[0]; });

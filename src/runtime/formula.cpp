@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/print.h"
+#include "support/numbers.h"
 #include "support/text.h"
 
 namespace tilewright::runtime {
@@ -14,6 +15,14 @@ bool is_index_arithmetic(Op op) {
   constexpr std::array ops{Op::Add, Op::Sub,      Op::Mul,      Op::Neg,      Op::Min,
                            Op::Max, Op::FloorDiv, Op::FloorMod, Op::TruncDiv, Op::TruncMod};
   return std::find(ops.begin(), ops.end(), op) != ops.end();
+}
+
+bool is_plain(const ir::Expr& expr) {
+  const auto is_index = [](const ir::Expr& each) { return each->type == DType::Int32 || each->type == DType::Int64; };
+  if (expr.is(Op::Select) || expr.is(Op::And) || expr.is(Op::Or)) return is_index(expr) || expr->type == DType::Bool;
+  if (!std::all_of(expr->operands.begin(), expr->operands.end(), is_index)) return false;
+  if (expr.is(Op::Cast)) return expr->type == DType::Int64;
+  return !expr.is(Op::FloorDiv) || ir::as_integer(expr[1]) > 0;
 }
 
 }  // namespace
@@ -39,7 +48,7 @@ int Formula::add(const ir::Expr& expr, const Slots& slots, const Location& where
     fail(where, concat(to_text(expr_), " is needed before the kernel starts, when ", to_text(expr),
                        " is not known\nhelp: use only scalar parameters and the sizes of tensors here"));
   }
-  Node node{.op = expr->op, .value = expr->value};
+  Node node{.op = expr->op, .value = expr->value, .is_plain = is_plain(expr)};
   node.value.type = expr->type == DType::Int32 && is_index_arithmetic(expr->op) ? DType::Int64 : expr->type;
   if (expr.is(Op::Variable)) node.slot = slots.at(expr);
   for (const ir::Expr& operand : expr->operands) node.operands.at(node.arity++) = add(operand, slots, where);
@@ -66,6 +75,29 @@ ir::Scalar Formula::compute(const Node& node, Values values) const {
   if (node.value.type == DType::Int64 && operands[0].type == DType::Int32) operands[0].type = DType::Int64;
   if (const auto result = ir::apply(node.op, node.value.type, std::span(operands).first(node.arity))) return *result;
   throw ArgumentValueError(concat("with these arguments, ", to_text(expr_), " divides by zero"));
+}
+
+int64_t Formula::operate(const Node& node, Values values) const {
+  if (!node.is_plain) return compute(node, values).integer;
+  const auto operand = [&](int position) { return integer(nodes_[node.operands[position]], values); };
+  const auto wrapping = [&](int position) { return static_cast<uint64_t>(operand(position)); };
+  switch (node.op) {
+    case Op::Add: return static_cast<int64_t>(wrapping(0) + wrapping(1));
+    case Op::Sub: return static_cast<int64_t>(wrapping(0) - wrapping(1));
+    case Op::Mul: return static_cast<int64_t>(wrapping(0) * wrapping(1));
+    case Op::FloorDiv: return floor_div(operand(0), operand(1));
+    case Op::Min: return std::min(operand(0), operand(1));
+    case Op::Max: return std::max(operand(0), operand(1));
+    case Op::Cast: return operand(0);
+    case Op::Eq: return operand(0) == operand(1);
+    case Op::Ne: return operand(0) != operand(1);
+    case Op::Lt: return operand(0) < operand(1);
+    case Op::Le: return operand(0) <= operand(1);
+    case Op::And: return operand(0) != 0 && operand(1) != 0;
+    case Op::Or: return operand(0) != 0 || operand(1) != 0;
+    case Op::Select: return operand(operand(0) != 0 ? 1 : 2);
+    default: return compute(node, values).integer;
+  }
 }
 
 std::vector<int> Formula::slots() const {

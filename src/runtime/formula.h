@@ -22,10 +22,7 @@ class Formula {
 
   // Throws ArgumentValueError on a division by zero.
   ir::Scalar scalar(Values values) const { return compute(nodes_.back(), values); }
-  int64_t operator()(Values values) const {
-    const Node& root = nodes_.back();
-    return root.op == ir::Op::Constant ? root.value.integer : compute(root, values).integer;
-  }
+  int64_t operator()(Values values) const { return integer(nodes_.back(), values); }
 
   const ir::Expr& expr() const { return expr_; }
   std::vector<int> slots() const;  // that it reads
@@ -37,9 +34,16 @@ class Formula {
     int slot = 0;      // of a variable
     int arity = 0;
     std::array<int, 3> operands{};
+    bool is_plain = false;  // signed arithmetic or logic that cannot fail
   };
   int add(const ir::Expr& expr, const Slots& slots, const Location& where);
   ir::Scalar compute(const Node& node, Values values) const;
+  // The same for an integer, several times as fast where the nodes are plain.
+  int64_t integer(const Node& node, Values values) const {
+    if (node.op == ir::Op::Constant) return node.value.integer;
+    return node.op == ir::Op::Variable ? values[node.slot].integer : operate(node, values);
+  }
+  int64_t operate(const Node& node, Values values) const;
 
   ir::Expr expr_;
   std::vector<Node> nodes_;  // operands first

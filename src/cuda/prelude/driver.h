@@ -127,8 +127,11 @@ struct Api {
 
   // Before CUDA 12.3, a graph that captured such a launch would have no edge for it.
   bool can_start_early() const {
-    int version = 0;
-    return cuDriverGetVersion(&version) == 0 && version >= 12030;
+    static const bool can = [this] {
+      int version = 0;
+      return cuDriverGetVersion(&version) == 0 && version >= 12030;
+    }();
+    return can;
   }
 
   // Only a kernel that `follows` another of the same call starts early: others' kernels may be writing its inputs.
