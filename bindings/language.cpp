@@ -198,7 +198,9 @@ void bind_memory(nb::module_& m) {
 }
 
 void bind_tile_operations(nb::module_& m) {
-  expose(m, "copy", [](Slice source, Slice target, nb::handle layout, bool allow_bulk) {
+  expose(m, "copy", [](Slice source, Slice target, nb::handle layout, bool allow_bulk, bool evict_first) {
+    if (evict_first && target.memory() != ir::Memory::Shared)
+      source.corner.buffer = language::streamed(source.buffer());
     copy(source, target, loop_hints(layout, allow_bulk));
   });
   expose(m, "fill", language::fill);

@@ -132,7 +132,11 @@ class OnNpu : public runtime::Executable {
       int64_t bytes = bits(function.scratch[index]->type) / 8;
       for (const runtime::Formula& extent : formulas_.tensors[function.parameters.size() + index].shape)
         bytes *= std::max<int64_t>(extent(frame.scalars), 0);
-      arguments.add(session.allocate(bytes));
+      void* const memory = session.allocate(bytes);
+      const auto size = static_cast<size_t>(bytes);
+      if (function.scratch[index]->storage->zeroed && size > 0)
+        acl_.call("aclrtMemset", memory, size, int32_t{0}, size);
+      arguments.add(memory);
     }
 
     void* const none = nullptr;

@@ -16,6 +16,7 @@ int64_t size_of(const runtime::Formula& extent, const runtime::Frame& frame) {
   return std::max<int64_t>(extent(frame.scalars), 0);
 }
 
+// All scratch starts as zeros here.
 Bytes allocate_scratch(const ir::Buffer& scratch, const Extents& shape, const runtime::Frame& frame) {
   int64_t size = bits(scratch->type);
   for (const runtime::Formula& extent : shape) {

@@ -1,6 +1,7 @@
 // Memory that a program needs during one call.
 #pragma once
 
+#include <array>
 #include <map>
 
 #include "cuda/launch.h"
@@ -8,8 +9,9 @@
 
 namespace tilewright::cuda {
 
-// A stream's pool costs each call a few microseconds, so small buffers lie in a block that is kept for the stream's
-// next call. A graph may be replayed anywhere, so it never shares one. For one thread at a time.
+// A stream's pool costs each call a few microseconds, and so does zeroing. So small buffers lie in a block that is kept
+// for the stream's next call, and small zeroed ones are cut in turn from another, which is cleared when it runs out. A
+// graph may be replayed anywhere, so it never shares either. For one thread at a time.
 class Scratch {
  public:
   Scratch(const std::vector<ir::Buffer>& buffers, const HostFormulas& formulas);
@@ -21,12 +23,19 @@ class Scratch {
   struct Wanted {
     std::vector<runtime::Formula> shape;
     DType type;
+    bool zeroed;
+  };
+  struct Kept {
+    Address take(const runtime::Frame& frame, int64_t bytes, bool zeroed);
+
+    std::array<std::optional<Memory>, 2> blocks;  // by `zeroed`
+    int64_t zeros_left = 0;
   };
 
-  Address block_for(const runtime::Frame& frame);  // 0 if too many streams have one
+  Kept* kept_for(Handle stream);  // null if too many streams have theirs
 
   std::vector<Wanted> wanted_;
-  std::map<uint64_t, Memory> blocks_;  // by the stream's number, which unlike its handle is never used again
+  std::map<uint64_t, Kept> kept_;  // by the stream's number, which unlike its handle is never used again
 };
 
 }  // namespace tilewright::cuda

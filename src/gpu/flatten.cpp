@@ -66,6 +66,7 @@ class Flattener {
     }
     Buffer& flat = views_[buffer];
     if (!flat) flat = make_view(buffer->name, buffer->storage, buffer->type, {extent_of(buffer)});
+    if (buffer->streamed && !flat->streamed) flat = streamed(flat);
     return {flat, {here.simplify(offset)}};
   }
 

@@ -14,6 +14,19 @@ Buffer make_view(std::string name, Storage storage, DType type, Exprs shape, Exp
       BufferNode{std::move(name), std::move(storage), type, std::move(shape), std::move(strides)});
 }
 
+Buffer zeroed(const Buffer& scratch) {
+  StorageNode storage = *scratch->storage;
+  storage.zeroed = true;
+  return make_view(scratch->name, std::make_shared<const StorageNode>(std::move(storage)), scratch->type,
+                   scratch->shape);
+}
+
+Buffer streamed(const Buffer& view) {
+  BufferNode hinted = *view;
+  hinted.streamed = true;
+  return std::make_shared<const BufferNode>(std::move(hinted));
+}
+
 Exprs row_major_strides(const Exprs& shape) {
   Exprs strides(shape.size());
   Expr stride = 1;

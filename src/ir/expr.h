@@ -54,6 +54,7 @@ struct StorageNode {
   DType type;   // as declared
   Exprs shape;  // as declared; constant unless global
   Location declared;
+  bool zeroed = false;  // scratch that holds zeros when a call starts
 };
 using Storage = std::shared_ptr<const StorageNode>;
 
@@ -64,7 +65,8 @@ struct BufferNode {
   Storage storage;
   DType type;
   Exprs shape;
-  Exprs strides;  // in elements
+  Exprs strides;          // in elements
+  bool streamed = false;  // a hint that what is read through this view is not wanted again
 
   Memory memory() const { return storage->memory; }
   size_t rank() const { return shape.size(); }
@@ -163,6 +165,8 @@ Expr product(const Exprs& factors);
 Buffer make_buffer(std::string name, Memory memory, DType type, Exprs shape, Location declared = {},
                    Exprs strides = {});
 Buffer make_view(std::string name, Storage storage, DType type, Exprs shape, Exprs strides = {});
+Buffer zeroed(const Buffer& scratch);  // a new storage like that one
+Buffer streamed(const Buffer& view);
 Exprs row_major_strides(const Exprs& shape);
 int64_t bytes_of(const Storage& storage);  // of a storage with a constant shape
 

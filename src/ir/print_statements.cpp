@@ -43,7 +43,8 @@ std::string names_of(const std::vector<Buffer>& buffers) {
 std::string declaration(const Buffer& buffer) {
   const bool row_major = same(buffer->strides, row_major_strides(buffer->shape));
   return concat(buffer->name, ": ", word(buffer->memory()), ' ', buffer->type, '[', join(buffer->shape), ']',
-                row_major ? "" : concat(" strides (", join(buffer->strides), ')'));
+                row_major ? "" : concat(" strides (", join(buffer->strides), ')'),
+                buffer->storage->zeroed ? " zeroed" : "");
 }
 
 std::string operand(const MatrixOperand& matrix) {

@@ -97,6 +97,11 @@ bool is_variable(const Value& value) {
   return value.expr.is(ir::Op::Load) && builder().role(value.expr->buffer->storage).kind == Role::Kind::Variable;
 }
 
+ir::Buffer streamed(const ir::Buffer& buffer) {
+  builder().check(buffer);
+  return buffer->memory() == ir::Memory::Global ? typed(ir::streamed(buffer), type_of(buffer)) : buffer;
+}
+
 ir::Buffer alias(const ir::Buffer& buffer, const Values& shape, Type type, const Values& strides) {
   Builder& b = builder();
   b.check(buffer);

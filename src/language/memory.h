@@ -40,6 +40,8 @@ bool is_variable(const Value& value);
 
 // The same bits in row-major order.
 ir::Buffer view(const ir::Buffer& buffer, std::optional<Values> shape, std::optional<Type> type = {});
+// The same elements, with the hint that they are read only once.
+ir::Buffer streamed(const ir::Buffer& buffer);
 // The same from the first byte on, of any size that fits.
 ir::Buffer alias(const ir::Buffer& buffer, const Values& shape, Type type, const Values& strides = {});
 // Global memory at a run-time address.

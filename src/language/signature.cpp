@@ -121,9 +121,10 @@ void set_results(const std::vector<ir::Buffer>& results) {
   }
 }
 
-ir::Buffer alloc_global(const Values& shape, Type type) {
+ir::Buffer alloc_global(const Values& shape, Type type, bool zeroed) {
   Builder& b = host("T.alloc_global");
-  const ir::Buffer scratch = b.provisional(global_buffer("scratch", shape, type, {}));
+  const ir::Buffer plain = global_buffer("scratch", shape, type, {});
+  const ir::Buffer scratch = b.provisional(zeroed ? typed(ir::zeroed(plain), type) : plain);
   b.declare(scratch->storage);
   b.function.scratch.push_back(scratch);
   return scratch;

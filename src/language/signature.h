@@ -21,7 +21,7 @@ void declare_size(std::string name, const Value& size);
 ir::Buffer empty(const Values& shape, Type type);
 void set_results(const std::vector<ir::Buffer>& results);
 
-ir::Buffer alloc_global(const Values& shape, Type type);
+ir::Buffer alloc_global(const Values& shape, Type type, bool zeroed);
 void allow_aliasing(const ir::Buffer& tensor);
 
 // The function, once every scope has ended.

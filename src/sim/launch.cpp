@@ -69,7 +69,8 @@ Call::Call(const Code& code, const runtime::Frame& frame)
     Tensor& tensor = tensors.emplace_back(measure(buffer, code.tensors[tensors.size()], values));
     tensor.memory = Bytes(tensor.bytes);
     tensor.is_scratch = true;
-    if (!tracks) tensor.memory.stop_tracking();
+    if (buffer->storage->zeroed) std::memset(tensor.memory.data(), 0, tensor.bytes);
+    if (!tracks || buffer->storage->zeroed) tensor.memory.stop_tracking();
   }
 }
 

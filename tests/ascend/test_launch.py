@@ -104,14 +104,14 @@ def test_it_launches_on_pytorchs_stream(calls, monkeypatch, target):
 def test_scratch_outlives_the_kernels_that_use_it(calls):
     @common.prim_func
     def relay(X: T.Tensor((8,), "float32")):
-        held = common.alloc_global((8,), "float32")
+        held = common.alloc_global((8,), "float32", zeroed=True)
         with common.Kernel(1):
             common.copy(X, held)
         with common.Kernel(1):
             common.copy(held, X)
 
     tilewright.compile(relay, target="ascend")(on_npu(8))
-    expected = ["allocate 32", "load", "launch relay_kernel_0", "launch relay_kernel_1", "free"]
+    expected = ["allocate 32", "set 32", "load", "launch relay_kernel_0", "launch relay_kernel_1", "free"]
     assert [" ".join(call.split()[:2]) for call in calls()] == expected
 
 

@@ -68,6 +68,16 @@ def test_harmless_uses(kernel, use):
     assert y.tolist() == [2] * GIVEN + [0] * (64 - GIVEN)
 
 
+def test_zeroed_scratch_is_defined():
+    @T.prim_func
+    def count(Y: T.Tensor((1,), "int32")):
+        Zeros = T.alloc_global((8,), "int32", zeroed=True)
+        with T.Kernel(1):
+            Y[0] = Zeros[3] + 1
+
+    assert tilewright.compile(count, out_idx=[0], target="ascend")().tolist() == [1]
+
+
 def test_a_transfer_may_carry_junk_into_a_tensor(kernel):
     y = np.zeros(64, np.float32)
     kernel(np.ones(GIVEN, np.float32), y, 5)

@@ -190,6 +190,37 @@ def test_small_scratch_is_kept_for_its_stream_alone_until_the_kernel_is_dropped(
     assert during[2].stream == driver.launches[2].stream != 0
 
 
+def counting():
+    @T.prim_func
+    def count(Y: T.Tensor((1,), "uint8"), n: T.int32):
+        First, Second = T.alloc_global((n,), "uint8", zeroed=True), T.alloc_global((n,), "uint8", zeroed=True)
+        with T.Kernel(1, threads=1):
+            Y[0] = First[0] + Second[0]
+
+    return tilewright.compile(count), DeviceArray((1,), "uint8")
+
+
+def spoil_zeros(launch):
+    size = launch.argument(3, ctypes.c_int)
+    for address in launch.argument(1), launch.argument(2):
+        assert ctypes.string_at(address, size) == bytes(size)
+        ctypes.memset(address, 1, size)
+
+
+def test_zeroed_scratch_is_fresh_at_each_launch_but_seldom_cleared(driver):
+    kernel, y = counting()
+    driver.on_launch = spoil_zeros
+    for _ in range(600):
+        kernel(y, 3)
+    assert driver.calls.count("cuMemsetD8Async") == 2
+    for size in (50_000, 50_000, 50_000, 2**17, 2**17 + 1, 1):
+        kernel(y, size)
+
+    driver.calls.clear()
+    gpu.Graph(lambda: kernel(y, 3))
+    assert driver.calls.count("cuMemsetD8Async") == 1 and len(driver.launches) == 607
+
+
 def test_a_grid_barrier_launches_cooperatively(driver):
     kernel, y = reversing(64)
     kernel(y)
@@ -269,14 +300,25 @@ def test_events_give_milliseconds():
     assert start.elapsed_time(end) == 1.5
 
 
+def exported(kernel, folder):
+    _, source, _ = kernel.export(folder)
+    flags = ["-std=c++20", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
+    subprocess.run(["c++", *flags, source, "-o", folder / "exported.so"], check=True)
+    return ctypes.CDLL(str(folder / "exported.so"))
+
+
+def test_an_export_zeroes_scratch(driver, tmp_path):
+    kernel, y = counting()
+    driver.on_launch = spoil_zeros
+    assert exported(kernel, tmp_path).count_kernel(ctypes.c_void_p(y.data_ptr()), 100, None, None) == 0
+    assert len(driver.launches) == 1
+
+
 def test_an_export_launches_as_we_do_and_refuses_host_memory(driver, tmp_path):
     kernel, arguments = product(), operands(200, 128)
     kernel(*arguments)
     ours = [vars(driver.launches[0]) | {"argument": None}, list(driver.maps)]
-    _, source, _ = kernel.export(tmp_path)
-    flags = ["-std=c++20", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
-    subprocess.run(["c++", *flags, source, "-o", tmp_path / "product.so"], check=True)
-    run = ctypes.CDLL(str(tmp_path / "product.so")).product_kernel
+    run = exported(kernel, tmp_path).product_kernel
     run.argtypes = [ctypes.c_void_p] * 3 + [ctypes.c_int] * 2 + [ctypes.c_void_p] * 2
     a, b, c = (argument.data_ptr() for argument in arguments)
     error = ctypes.c_char_p()

@@ -65,3 +65,20 @@ def test_a_gather_runs_along_its_rows_and_not_along_its_indices(target):
     np.testing.assert_array_equal(kernel(x, rows), x[rows])
     if target.startswith("sim"):
         assert "X: 16-byte accesses" in str(kernel.explain())
+
+
+@pytest.mark.parametrize("overwrites", [False, True])
+def test_a_tensor_that_is_only_read_can_be_evicted_first(target, overwrites):
+    @T.prim_func
+    def program(X: T.Tensor((1020,), "float32"), Y: T.Tensor((1024,), "float32")):
+        with T.Kernel(1):
+            tile = T.alloc_fragment((1024,), "float32")
+            if overwrites:
+                T.fill(X, 3)
+            T.copy(X[0], tile, eviction_policy="evict_first")
+            T.copy(tile, Y)
+
+    expected = np.full(1020, 3) if overwrites else VALUES[:1020]
+    found = tilewright.compile(program, out_idx=[1], target=target)(VALUES[:1020].copy())
+    assert_array_equal(found, np.pad(expected, (0, 4)))
+    assert ("tw_stream(" in tilewright.compile(program, target="cuda").get_kernel_source()) != overwrites

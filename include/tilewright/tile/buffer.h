@@ -90,6 +90,7 @@ Value scalar(std::string_view name, DType type, Here here = Here::current());
 Buffer empty(std::string_view name, const Operands& shape, DType type);
 
 Buffer alloc_global(std::string_view name, const Operands& shape, DType type);    // scratch for one call
+Buffer alloc_zeros(std::string_view name, const Operands& shape, DType type);     // the same, starting as zeros
 Buffer alloc_shared(std::string_view name, const Operands& shape, DType type);    // one per block
 Buffer alloc_fragment(std::string_view name, const Operands& shape, DType type);  // one per block, in registers
 Buffer alloc_local(std::string_view name, const Operands& shape, DType type);     // one per thread
@@ -100,5 +101,7 @@ Buffer alloc_reducer(std::string_view name, const Operands& shape, DType type, s
 // The same bits in row-major order.
 Buffer reshape(const Buffer& buffer, const Operands& shape);
 Buffer view(const Buffer& buffer, const Operands& shape, DType type);
+// The same elements, with the hint that they are read only once, so a GPU's caches should drop them first.
+Buffer streamed(const Buffer& tensor);
 
 }  // namespace tilewright::tile

@@ -34,10 +34,12 @@ void cummax(const Region& source, const Region& target, int axis = 0, bool rever
 void cumsum(const Region& source, const Region& target, int axis = 0, bool reverse = false);
 void finalize_reducer(const Buffer& reducer, Here here = Here::current());
 
-// Each thread that gets here makes one relaxed update, and learns the old value.
-Value atomic_add(const Element& target, const Operand& value);
-Value atomic_max(const Element& target, const Operand& value);
-Value atomic_min(const Element& target, const Operand& value);
+// With AcqRel, a thread sees what was written before the earlier updates of that order.
+enum class MemoryOrder : uint8_t { Relaxed, AcqRel };
+// Each thread that gets here makes one update, and learns the old value.
+Value atomic_add(const Element& target, const Operand& value, MemoryOrder order = MemoryOrder::Relaxed);
+Value atomic_max(const Element& target, const Operand& value, MemoryOrder order = MemoryOrder::Relaxed);
+Value atomic_min(const Element& target, const Operand& value, MemoryOrder order = MemoryOrder::Relaxed);
 // Sequentially consistent, so that one block can tell another that its results are there.
 Value atomic_load(const Element& source, Here here = Here::current());
 void atomic_store(const Element& target, const Operand& value);

@@ -51,9 +51,9 @@ def alloc_var(dtype: Any, *given: Number | str, init: Number | None = None, scop
     return core.alloc_var(dtype, values[0] if values else 0)
 
 
-def alloc_global(shape: Shape, dtype: Any, scope: str = "global") -> Buffer:
-    """Uninitialised global memory that the function's kernels share for one call."""
-    return core.alloc_global(shape, dtype)
+def alloc_global(shape: Shape, dtype: Any, scope: str = "global", *, zeroed: bool = False) -> Buffer:
+    """Global memory that the function's kernels share for one call. It is uninitialised, unless `zeroed`."""
+    return core.alloc_global(shape, dtype, zeroed)
 
 
 def reshape(src: Buffer, shape: Shape) -> Buffer:

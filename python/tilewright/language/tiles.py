@@ -35,7 +35,7 @@ def copy(
     loop_layout: Fragment | None = None,
 ) -> None:
     """Copies and converts a tile. An element stands for the tile whose corner it is; what lies past an edge is zero."""
-    core.copy(src, dst, loop_layout, not disable_tma)
+    core.copy(src, dst, loop_layout, not disable_tma, eviction_policy == "evict_first")
 
 
 def async_copy(

@@ -64,8 +64,9 @@ Tensors::Tensors(const Tensors& original, char junk) : arguments_(original.argum
 void Tensors::start(Region& region, bool on_copy, char junk) {
   if (!region.is_written) return;
   const size_t size = region.end - region.begin;
-  region.undefined.assign(size, region.is_scratch ? holds_junk : holds_value);
-  if (region.is_scratch) region.own.assign(size, junk);
+  const bool is_junk = region.is_scratch && !region.members.front().span.storage->zeroed;
+  region.undefined.assign(size, is_junk ? holds_junk : holds_value);
+  if (region.is_scratch) region.own.assign(size, is_junk ? junk : '\0');
   if (!on_copy) return;
   const uintptr_t distance = reinterpret_cast<uintptr_t>(region.own.data()) - region.begin;
   region.begin += distance;

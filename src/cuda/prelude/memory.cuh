@@ -64,6 +64,15 @@ tw_inline void tw_move(void* to, const void* from) {
   *(Vector*)to = *(const Vector*)from;
 }
 
+// Moves 16 bytes that no kernel is writing, and that the caches should drop first.
+tw_inline void tw_stream(void* to, const void* from) {
+  uint4 words;
+  asm volatile("ld.global.cs.nc.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+               : "l"(__cvta_generic_to_global(from)));
+  *(uint4*)to = words;
+}
+
 // The address of tile[index] within shared memory.
 template <class T>
 tw_inline unsigned tw_at(const T* tile, unsigned index) {

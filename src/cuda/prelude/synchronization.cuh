@@ -48,6 +48,15 @@ tw_inline void tw_fence_barrier_init() { asm volatile("fence.mbarrier_init.relea
 
 tw_inline void tw_fence_acquire_release() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
 
+// Unlike a full fence, it need not wait for this thread's stores. PTX has it from version 8.6.
+tw_inline void tw_fence_acquire() {
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ >= 13
+  asm volatile("fence.acquire.gpu;" ::: "memory");
+#else
+  tw_fence_acquire_release();
+#endif
+}
+
 tw_inline void tw_fence_sequential() { asm volatile("fence.sc.gpu;" ::: "memory"); }
 
 template <int Count>

@@ -31,6 +31,8 @@ void KernelPrinter::print(const ir::Move& move) {
   const auto start = [&](const ir::Element& side) {
     return is_packed(side) && move.bytes >= 4 ? words(side) : pointer(side);
   };
+  if (move.from.buffer->streamed && move.bytes == 16 && usage(move.from.storage()).constant)
+    return invoke("tw_stream", {start(move.to), start(move.from)});
   invoke(concat("tw_move<", vector_type(move.bytes), '>'), {start(move.to), start(move.from)});
 }
 

@@ -118,6 +118,7 @@ std::string KernelPrinter::signature() {
     }
     // A written tensor is never __restrict__, which would let its accesses move across barriers and waits.
     const bool is_constant = !may_alias && !written.contains(tensor) && !usage(tensor).escapes;
+    usages_[tensor.get()].constant = is_constant;
     const std::string type = type_name(usage(tensor).element);
     parameters.push_back(is_constant ? concat("const ", type, "* __restrict__ ", name) : concat(type, "* ", name));
   }

@@ -37,6 +37,7 @@ class KernelPrinter final : codegen::Printer {
     bool viewed = false;          // as another type
     bool narrow = false;          // some access is to elements smaller than a word
     bool escapes = false;         // its address is taken
+    bool constant = false;        // a tensor that nothing writes while the kernel runs
     bool packed = false;          // a local held in words, however narrow its elements are
     bool scalar = false;          // a local that is a plain variable
   };

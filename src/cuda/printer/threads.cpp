@@ -63,7 +63,7 @@ void KernelPrinter::print(const ir::Atomic& atomic) {
     case Kind::Store: invoke("tw_atomic_store", {pointer(atomic.target), expression(atomic.value)}); break;
     case Kind::Update: define(atomic.result, atomic_update(atomic.combiner, atomic.target, atomic.value)); break;
   }
-  if (acquires) invoke("tw_fence_acquire_release");
+  if (acquires) invoke("tw_fence_acquire");
 }
 
 Code KernelPrinter::atomic_update(Combiner combiner, const ir::Element& target, const ir::Expr& value) {

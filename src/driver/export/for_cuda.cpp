@@ -95,7 +95,10 @@ class CudaPrinter final : public HostPrinter {
       line(concat("[[maybe_unused]] const int ", names.declare(program.processors.get(), "processors"),
                   " = tw_device.processors;"));
     }
-    for (const ir::Buffer& buffer : program.function.scratch) declare_scratch(buffer, "tw_scratch", "tw_device, ");
+    for (const ir::Buffer& buffer : program.function.scratch) {
+      declare_scratch(buffer, "tw_scratch", "tw_device, ");
+      if (buffer->storage->zeroed) line(names.of(buffer->storage.get()) + ".zero();");
+    }
 
     // All that can refuse an argument comes before the first launch.
     std::vector<std::string> launches;

@@ -97,7 +97,7 @@ class tw_gpu {
 };
 
 struct tw_scratch {
-  tw_scratch(const tw_gpu& gpu, size_t bytes) : stream(gpu.stream) {
+  tw_scratch(const tw_gpu& gpu, size_t bytes) : stream(gpu.stream), bytes(bytes) {
     if (bytes != 0) tw_cuda_check(tw_api().cuMemAllocFromPoolAsync(&address, bytes, gpu.pool, stream), "allocate");
   }
   tw_scratch(const tw_scratch&) = delete;
@@ -105,7 +105,12 @@ struct tw_scratch {
     if (address != 0) tw_api().cuMemFreeAsync(address, stream);
   }
 
+  void zero() const {
+    if (bytes != 0) tw_cuda_check(tw_api().cuMemsetD8Async(address, 0, bytes, stream), "zero memory");
+  }
+
   void* stream;
+  size_t bytes;
   tw_cuda::Address address = 0;
 };
 
@@ -119,7 +124,7 @@ struct tw_map {
     const bool empty = std::min(shape) <= 0;
     if (empty) {
       address = stand_in.emplace(gpu, 16).address;
-      tw_cuda_check(tw_api().cuMemsetD8Async(address, 0, 16, gpu.stream), "zero memory");
+      stand_in->zero();
     }
     std::array<uint64_t, 5> extents{}, stride_bytes{};
     std::array<uint32_t, 5> box_extents{}, steps{1, 1, 1, 1, 1};

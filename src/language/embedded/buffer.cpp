@@ -121,7 +121,11 @@ Buffer empty(std::string_view name, const Operands& shape, DType type) {
 }
 
 Buffer alloc_global(std::string_view name, const Operands& shape, DType type) {
-  return named(name, language::alloc_global(take(shape), type));
+  return named(name, language::alloc_global(take(shape), type, false));
+}
+
+Buffer alloc_zeros(std::string_view name, const Operands& shape, DType type) {
+  return named(name, language::alloc_global(take(shape), type, true));
 }
 
 Buffer alloc_shared(std::string_view name, const Operands& shape, DType type) {
@@ -153,5 +157,7 @@ Buffer reshape(const Buffer& buffer, const Operands& shape) { return view(buffer
 Buffer view(const Buffer& buffer, const Operands& shape, DType type) {
   return Bridge::wrap(language::view(Bridge::buffer(buffer), take(shape), type));
 }
+
+Buffer streamed(const Buffer& tensor) { return Bridge::wrap(language::streamed(Bridge::buffer(tensor))); }
 
 }  // namespace tilewright::tile

@@ -19,10 +19,11 @@ void reduce(std::string_view kind, const Region& source, const Region& target, c
   language::reduce(kind, take(source), take(target), options.axis, options.clear);
 }
 
-Value atomic(Combiner combiner, const Element& target, const Operand& value) {
+Value atomic(Combiner combiner, const Element& target, const Operand& value, MemoryOrder given) {
   const language::Value update = take(value);
-  return Bridge::wrap<Value>(
-      language::atomic_update(Bridge::value(target), update, {.combiner = combiner, .return_old = true}));
+  const ir::MemoryOrder order = given == MemoryOrder::AcqRel ? ir::MemoryOrder::AcqRel : ir::MemoryOrder::Relaxed;
+  return Bridge::wrap<Value>(language::atomic_update(Bridge::value(target), update,
+                                                     {.combiner = combiner, .order = order, .return_old = true}));
 }
 
 Value shuffle(Warp kind, const Operand& value, const Operand& lane, int width) {
@@ -74,9 +75,15 @@ void finalize_reducer(const Buffer& reducer, Here here) {
   language::finalize_reducer(Bridge::buffer(reducer));
 }
 
-Value atomic_add(const Element& target, const Operand& value) { return atomic(Combiner::Sum, target, value); }
-Value atomic_max(const Element& target, const Operand& value) { return atomic(Combiner::Max, target, value); }
-Value atomic_min(const Element& target, const Operand& value) { return atomic(Combiner::Min, target, value); }
+Value atomic_add(const Element& target, const Operand& value, MemoryOrder order) {
+  return atomic(Combiner::Sum, target, value, order);
+}
+Value atomic_max(const Element& target, const Operand& value, MemoryOrder order) {
+  return atomic(Combiner::Max, target, value, order);
+}
+Value atomic_min(const Element& target, const Operand& value, MemoryOrder order) {
+  return atomic(Combiner::Min, target, value, order);
+}
 Value atomic_load(const Element& source, Here here) {
   at(here);
   return Bridge::wrap<Value>(language::atomic_load(Bridge::value(source)));

@@ -76,6 +76,11 @@ int aclrtMalloc(void** memory, size_t bytes, int /*policy*/) {
   log() << "allocate " << bytes << '\n';
   return 0;
 }
+int aclrtMemset(void* memory, size_t room, int32_t value, size_t bytes) {
+  if (!in_use.contains(memory) || bytes > room) return refuse("this memory cannot be set");
+  log() << "set " << bytes << " to " << value << '\n';
+  return 0;
+}
 int aclrtSynchronizeStream(void* /*stream*/) {
   for (auto& [memory, used] : in_use) used = false;
   return 0;
