@@ -4,7 +4,9 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${sources})
+# Optimised for size, the call path would copy each tensor's description with a slow string instruction.
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
+target_compile_options(_core PRIVATE $<$<CONFIG:Release>:-O2>)
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(_core PRIVATE ${TILEWRIGHT_WARNINGS})
 target_link_libraries(_core PRIVATE tilewright)

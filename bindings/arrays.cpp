@@ -6,7 +6,7 @@
 #include <array>
 #include <bit>
 
-#include "dlpack.h"
+#include "frameworks.h"
 #include "runtime/npu.h"
 #include "support/text.h"
 #include "tilewright/errors.h"
@@ -16,33 +16,6 @@ namespace nb = nanobind;
 
 namespace tilewright::bindings {
 namespace {
-
-using Owners = std::vector<nb::object>;
-
-// Python's lock guards all that is remembered here. Nothing is freed, as the interpreter may be gone by then.
-nb::handle keep(nb::object object) { return object.release(); }
-
-// A framework's object for each DType, asked of `_interop` once.
-class DTypeObjects {
- public:
-  explicit DTypeObjects(const char* maker) : maker_(maker) {}
-  nb::handle operator[](DType type) const {
-    nb::handle& object = objects_[static_cast<size_t>(type)];
-    if (!object) object = keep(interop(maker_)(name(type)));
-    return object;
-  }
-
- private:
-  const char* maker_;
-  mutable std::array<nb::handle, static_cast<size_t>(DType::Float64) + 1> objects_;
-};
-
-// The frameworks hold four-bit elements in bytes.
-nb::tuple stored_shape(const TensorView& view) {
-  Dimensions shape = view.shape;
-  if (bits(view.type) == 4) shape[shape.size() - 1] /= 2;
-  return to_tuple(shape);
-}
 
 // NumPy's buffer protocol and its DLPack both refuse the types of ml_dtypes, so this reads its C structures, whose
 // leading fields are the same in every release.
@@ -67,7 +40,7 @@ class NumPy final : public Framework {
   void* stream(nb::handle /*tensor*/, int /*device*/) const override { return nullptr; }
 
   nb::object allocate(nb::handle /*like*/, TensorView& wanted, void* /*stream*/) const override {
-    nb::object array = empty_(stored_shape(wanted), dtypes_[wanted.type]);
+    nb::object array = empty_(to_tuple(stored_shape(wanted)), dtypes_[wanted.type]);
     wanted.data = reinterpret_cast<const Array*>(array.ptr())->data;
     return array;
   }
@@ -125,102 +98,61 @@ class DeviceArrays final : public Framework {
   }
 };
 
-// Anything with `__dlpack__`, through its exchange table if it has one.
-class DLPack : public Framework {
- public:
-  explicit DLPack(const ExchangeTable* table) : table_(table) {}
-
-  void read(nb::handle tensor, TensorView& view, Owners& owners) const override {
-    nb::dlpack::dltensor described;
-    if (table_) {
-      if (table_->describe(tensor.ptr(), &described) != 0) throw nb::python_error();
-      read_dlpack(described, view);
-      return;
-    }
-    // A capsule that nobody takes over keeps the memory alive, and releases it when it is dropped.
-    PyObject* capsule = owners.emplace_back(interop("export")(tensor)).ptr();
-    if (PyCapsule_IsValid(capsule, "dltensor_versioned") != 0) {
-      const auto* managed = static_cast<const Versioned*>(PyCapsule_GetPointer(capsule, "dltensor_versioned"));
-      read_dlpack(managed->tensor, view);
-      view.read_only = (managed->flags & (Versioned::read_only | Versioned::is_a_copy)) != 0;
-    } else if (const void* managed = PyCapsule_GetPointer(capsule, "dltensor")) {
-      read_dlpack(*static_cast<const nb::dlpack::dltensor*>(managed), view);
-    } else {
-      throw nb::python_error();
-    }
-  }
-
-  void* stream(nb::handle tensor, int device) const override {
-    if (!table_ || runtime::is_npu(device)) return PyLong_AsVoidPtr(nb::int_(interop("current_stream")(tensor)).ptr());
-    void* current = nullptr;
-    if (table_->current_stream(nb::device::cuda::value, device, &current) != 0) throw nb::python_error();
-    return current;
-  }
-
-  // The standard has no way to make a tensor, but its makers can adopt one of ours.
-  nb::object allocate(nb::handle like, TensorView& wanted, void* stream) const override {
-    if (runtime::is_npu(wanted.device))
-      throw ArgumentValueError("only PyTorch can make outputs on an NPU; pass them in");
-    return DeviceArrays().allocate(like, wanted, stream);
-  }
-  nb::object finish(nb::handle like, nb::object output) const override { return interop("adopt")(like, output); }
-
- private:
-  // DLManagedTensorVersioned.
-  struct Versioned {
-    static constexpr uint64_t read_only = 1;
-    static constexpr uint64_t is_a_copy = 2;
-    std::array<uint32_t, 2> version;
-    void* context;
-    void* deleter;
-    uint64_t flags;
-    nb::dlpack::dltensor tensor;
-  };
-
-  const ExchangeTable* table_;
-};
-
-class PyTorch final : public DLPack {
- public:
-  using DLPack::DLPack;
-
-  void read(nb::handle tensor, TensorView& view, Owners& owners) const override {
-    DLPack::read(tensor, view, owners);
-    // The imaginary part of a conjugate is a strided view with a flag for its sign, of which DLPack says nothing.
-    const bool strided = view.strides.size() == 0 || view.strides[view.strides.size() - 1] != 1;
-    if (strided && nb::bool_(tensor.attr("is_neg")()))
-      throw ArgumentValueError("is negated lazily; pass .resolve_neg()");
-  }
-
-  // Not the table's allocator, whose tensors can be neither resized nor recorded on another stream.
-  nb::object allocate(nb::handle like, TensorView& wanted, void* /*stream*/) const override {
-    const nb::tuple shape = stored_shape(wanted);
-    const std::array<PyObject*, 3> arguments{like.ptr(), shape.ptr(), dtypes_[wanted.type].ptr()};
-    nb::object tensor = nb::steal(PyObject_VectorcallMethod(new_empty_.ptr(), arguments.data(), 2, keywords_.ptr()));
-    if (!tensor) throw nb::python_error();
-    Owners owners;
-    TensorView made;
-    Framework::of(tensor)->read(tensor, made, owners);
-    wanted.data = made.data;
-    return tensor;
-  }
-  nb::object finish(nb::handle /*like*/, nb::object output) const override { return output; }
-
- private:
-  nb::handle new_empty_ = PyUnicode_InternFromString("new_empty");
-  nb::handle keywords_ = keep(nb::make_tuple(nb::steal(PyUnicode_InternFromString("dtype"))));
-  DTypeObjects dtypes_{"torch_dtype"};
+// DLManagedTensorVersioned.
+struct Versioned {
+  static constexpr uint64_t read_only = 1;
+  static constexpr uint64_t is_a_copy = 2;
+  std::array<uint32_t, 2> version;
+  void* context;
+  void* deleter;
+  uint64_t flags;
+  nb::dlpack::dltensor tensor;
 };
 
 const Framework* make_framework(nb::handle type) {
   if (type.is(nb::type<Tensor>())) return new DeviceArrays();
   const auto kind = nb::cast<std::string>(interop("framework_of")(type));
   if (kind == "numpy") return new NumPy();
-  if (kind == "torch") return new PyTorch(exchange_table_of(type));
+  if (kind == "torch") return make_pytorch(type);
   return kind == "dlpack" ? new DLPack(exchange_table_of(type)) : nullptr;
 }
 
 }  // namespace
+
+void DLPack::read(nb::handle tensor, TensorView& view, Owners& owners) const {
+  nb::dlpack::dltensor described;
+  if (table_) {
+    if (table_->describe(tensor.ptr(), &described) != 0) throw nb::python_error();
+    read_dlpack(described, view);
+    return;
+  }
+  // A capsule that nobody takes over keeps the memory alive, and releases it when it is dropped.
+  PyObject* capsule = owners.emplace_back(interop("export")(tensor)).ptr();
+  if (PyCapsule_IsValid(capsule, "dltensor_versioned") != 0) {
+    const auto* managed = static_cast<const Versioned*>(PyCapsule_GetPointer(capsule, "dltensor_versioned"));
+    read_dlpack(managed->tensor, view);
+    view.read_only = (managed->flags & (Versioned::read_only | Versioned::is_a_copy)) != 0;
+  } else if (const void* managed = PyCapsule_GetPointer(capsule, "dltensor")) {
+    read_dlpack(*static_cast<const nb::dlpack::dltensor*>(managed), view);
+  } else {
+    throw nb::python_error();
+  }
+}
+
+void* DLPack::stream(nb::handle tensor, int device) const {
+  if (!table_ || runtime::is_npu(device)) return PyLong_AsVoidPtr(nb::int_(interop("current_stream")(tensor)).ptr());
+  void* current = nullptr;
+  if (table_->current_stream(nb::device::cuda::value, device, &current) != 0) throw nb::python_error();
+  return current;
+}
+
+// The standard has no way to make a tensor, but its makers can adopt one of ours.
+nb::object DLPack::allocate(nb::handle like, TensorView& wanted, void* stream) const {
+  if (runtime::is_npu(wanted.device)) throw ArgumentValueError("only PyTorch can make outputs on an NPU; pass them in");
+  return DeviceArrays().allocate(like, wanted, stream);
+}
+
+nb::object DLPack::finish(nb::handle like, nb::object output) const { return interop("adopt")(like, output); }
 
 const Framework* Framework::of(nb::handle object) {
   static auto& known = *new std::vector<std::pair<nb::handle, const Framework*>>();
@@ -230,6 +162,20 @@ const Framework* Framework::of(nb::handle object) {
   }
   const Framework* framework = make_framework(type);
   return known.emplace_back(keep(nb::borrow(type)), framework).second;
+}
+
+void explaining(FunctionRef<void()> read, FunctionRef<std::string()> name) {
+  try {
+    read();
+  } catch (const ArgumentTypeError& error) {
+    throw ArgumentTypeError(concat(name(), ' ', error.what()));
+  } catch (const ArgumentValueError& error) {
+    throw ArgumentValueError(concat(name(), ' ', error.what()));
+  } catch (nb::python_error& error) {
+    if (!error.matches(PyExc_Exception)) throw;
+    const std::string reason = nb::str(error.value()).c_str();
+    throw ArgumentValueError(concat(name(), " cannot be read as a tensor: ", reason.substr(0, reason.find('\n'))));
+  }
 }
 
 void*& device_array_stream() {

@@ -4,8 +4,10 @@
 
 #include <nanobind/nanobind.h>
 
+#include <string>
 #include <vector>
 
+#include "support/function_ref.h"
 #include "tilewright/tensor_view.h"
 
 namespace tilewright::bindings {
@@ -25,9 +27,14 @@ class Framework {
   virtual void* stream(nanobind::handle tensor, int device) const = 0;
   // A new tensor on the device of `like`. Sets `wanted.data`.
   virtual nanobind::object allocate(nanobind::handle like, TensorView& wanted, void* stream) const = 0;
+  // Whether its framework must see what is done to it, as when it is being traced.
+  virtual bool is_watched(nanobind::handle /*tensor*/) const { return false; }
   // What the caller gets for an output, once the work that fills it is queued.
   virtual nanobind::object finish(nanobind::handle /*like*/, nanobind::object output) const { return output; }
 };
+
+// Reads an argument, and starts the message of any error with its name.
+void explaining(FunctionRef<void()> read, FunctionRef<std::string()> name);
 
 // The stream that this thread's DeviceArrays use: the default one, except while a graph is being captured.
 void*& device_array_stream();

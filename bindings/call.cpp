@@ -59,7 +59,9 @@ class Caller {
     std::vector<Argument>& arguments = workspace_->arguments;
     if (arguments.size() < objects.size()) arguments.resize(objects.size());
     for (size_t position = 0; position < objects.size(); ++position) {
-      read_named(plan.function->parameters[plan.inputs[position]], objects[position], arguments[position]);
+      const ir::Parameter& parameter = plan.function->parameters[plan.inputs[position]];
+      explaining([&] { read(parameter, objects[position], arguments[position]); },
+                 [&] { return concat(plan.function->name, ": ", parameter.name); });
     }
     if (!framework_) lead_with(interop("stand_in")(function_.natural_device()));
 
@@ -86,23 +88,6 @@ class Caller {
   }
 
  private:
-  void read_named(const ir::Parameter& parameter, nb::handle object, Argument& argument) {
-    const auto named = [&](std::string_view why) {
-      return concat(function_.function().name, ": ", parameter.name, ' ', why);
-    };
-    try {
-      read(parameter, object, argument);
-    } catch (const ArgumentTypeError& error) {
-      throw ArgumentTypeError(named(error.what()));
-    } catch (const ArgumentValueError& error) {
-      throw ArgumentValueError(named(error.what()));
-    } catch (nb::python_error& error) {
-      if (!error.matches(PyExc_Exception)) throw;
-      const std::string reason = nb::str(error.value()).c_str();
-      throw ArgumentValueError(named("cannot be read as a tensor: " + reason.substr(0, reason.find('\n'))));
-    }
-  }
-
   void read(const ir::Parameter& parameter, nb::handle object, Argument& argument) {
     if (object.is_none()) {
       argument.kind = Kind::None;

@@ -18,13 +18,24 @@ using ops::OptionalView;
 using ops::Reduction;
 
 // Class weights or None, ignore_index, reduction, label_smoothing, z_loss and soft_cap.
-using Options = std::tuple<nb::object, int64_t, std::string_view, double, double, double>;
+using Options = std::tuple<nb::object, int64_t, nb::object, double, double, double>;
 
-Reduction reduction_named(std::string_view name) {
+Reduction reduction_of(nb::handle given) {
+  std::string_view name;
+  nb::try_cast(given, name);
   if (name == "none") return Reduction::None;
   if (name == "sum") return Reduction::Sum;
   if (name == "mean") return Reduction::Mean;
-  throw ArgumentValueError(concat("reduction must be 'none', 'sum' or 'mean', not '", name, '\''));
+  throw ArgumentValueError(concat("reduction must be 'none', 'sum' or 'mean', not ", nb::repr(given).c_str()));
+}
+
+int64_t ignore_index_of(nb::handle given) {
+  if (!PyLong_Check(given.ptr()) || PyBool_Check(given.ptr()))
+    throw ArgumentTypeError(concat("ignore_index must be a Python int, not ", nb::inst_name(given).c_str()));
+  int overflow = 0;
+  const int64_t index = PyLong_AsLongLongAndOverflow(given.ptr(), &overflow);
+  if (overflow != 0) throw ArgumentValueError("ignore_index must fit int64");
+  return index;
 }
 
 // The tensors of one call. The first decides the stream, and the kind of the results.
@@ -38,13 +49,7 @@ class Tensors {
   TensorView read(nb::handle tensor, std::string_view name) {
     TensorView view;
     const Framework& framework = framework_of(tensor, name);
-    try {
-      framework.read(tensor, view, owners_);
-    } catch (const ArgumentTypeError& error) {
-      throw ArgumentTypeError(concat(name, ' ', error.what()));
-    } catch (const ArgumentValueError& error) {
-      throw ArgumentValueError(concat(name, ' ', error.what()));
-    }
+    explaining([&] { framework.read(tensor, view, owners_); }, [&] { return std::string(name); });
     return view;
   }
   OptionalView read_optional(nb::handle tensor, std::string_view name) {
@@ -52,13 +57,8 @@ class Tensors {
   }
   ops::LossOptions read(const Options& given) {
     const auto& [weights, ignore_index, reduction, smoothing, z_loss, soft_cap] = given;
-    return {reduction_named(reduction),
-            ignore_index,
-            read_optional(weights, "weight"),
-            smoothing,
-            z_loss,
-            soft_cap,
-            stream};
+    return {
+        reduction_of(reduction), ignore_index, read_optional(weights, "weight"), smoothing, z_loss, soft_cap, stream};
   }
 
   // The extent of the first tensor's axis. If it has none, the operator will say so.
@@ -122,13 +122,21 @@ class Tensors {
   Stream stream;
 };
 
-nb::object forward_only(nb::handle logits, nb::handle targets, int64_t ignore_index, std::string_view reduction) {
+nb::object forward_only(nb::handle logits, nb::handle targets, nb::handle ignore_index, nb::handle reduction) {
   Tensors call(logits, "logits");
   const TensorView labels = call.read(targets, "targets");
   const ops::LossOptions options{
-      .reduction = reduction_named(reduction), .ignore_index = ignore_index, .stream = call.stream};
+      .reduction = reduction_of(reduction), .ignore_index = ignore_index_of(ignore_index), .stream = call.stream};
   const ops::LossResults results{.loss = call.result(Tensors::loss_shape(call.extent(0), options.reduction))};
   return call.run([&] { ops::cross_entropy(call.first, labels, results, options); });
+}
+
+// None if the logits' framework must see the call.
+nb::object forward_unless_watched(nb::handle logits, nb::handle targets, nb::handle ignore_index,
+                                  nb::handle reduction) {
+  const Framework* framework = Framework::of(logits);
+  return framework && framework->is_watched(logits) ? nb::none()
+                                                    : forward_only(logits, targets, ignore_index, reduction);
 }
 
 nb::object loss(nb::handle logits, nb::handle targets, const Options& given) {
@@ -210,7 +218,8 @@ void bind_ops(nb::module_& module) {
   const auto any = nb::arg().none();
   nb::module_ ops = module.def_submodule("ops");
   ops.attr("STATISTICS_PER_ROW") = ops::statistics_per_row;
-  ops.def("forward_only", forward_only, any, any, nb::arg(), nb::arg());
+  ops.def("forward_only", forward_only, any, any, any, any);
+  ops.def("forward_unless_watched", forward_unless_watched, any, any, any, any);
   ops.def("loss", loss);
   ops.def("shard_statistics", shard_statistics);
   ops.def("loss_of_shards", loss_of_shards);

@@ -49,6 +49,11 @@ def torch_dtype(name: str) -> Any:
     return dtype(name).as_torch()
 
 
+def torch_allocator(device: str) -> Any:
+    """It takes a shape, strides and a dtype. None if this release of PyTorch has no such function."""
+    return getattr(sys.modules["torch"]._C._dynamo.guards, f"_empty_strided_{device}", None)
+
+
 def current_stream(tensor: Any) -> int:
     if _is_torch(type(tensor)):
         if tensor.device.type == "npu":

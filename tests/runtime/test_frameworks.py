@@ -70,6 +70,31 @@ def test_pytorch_even_with_gradients(dtype):
     assert high.float().tolist() == [4, 5, 6, 7]
 
 
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_pytorch_outputs_are_what_new_empty_gives(device):
+    torch = pytest.importorskip("torch")
+    n = T.dynamic("n")
+
+    @T.prim_func
+    def spread(X: T.Tensor((n,), "float32"), Y: T.Tensor((3, n, 1), "float16")):
+        with T.Kernel(n, 3, threads=1) as (i, j):
+            Y[j, i, 0] = X[i]
+
+    def traits(tensor):
+        return type(tensor), tensor.dtype, tensor.device, tensor.shape, tensor.stride(), tensor.is_inference()
+
+    class Marked(torch.Tensor):
+        pass
+
+    kernel = tilewright.compile(spread, out_idx=[1])
+    for count, kind, inference in [(5, torch.Tensor, False), (0, torch.Tensor, True), (5, Marked, False)]:
+        with torch.inference_mode(inference):
+            x = torch.arange(count, dtype=torch.float32, device=device).as_subclass(kind)
+            y = kernel(x)
+            assert traits(y) == traits(x.new_empty((3, count, 1), dtype=torch.float16))
+            assert y.resize_(100)[: 3 * count].tolist() == x.tolist() * 3
+
+
 def test_pytorch_tensors_with_no_memory_are_refused():
     torch = pytest.importorskip("torch")
     for tensor in [torch.empty(8, device="meta"), torch.ones(8).to_sparse()]:

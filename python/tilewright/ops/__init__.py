@@ -38,20 +38,17 @@ def __getattr__(name: str) -> Any:
     return globals()[name]
 
 
-def _needs_dispatch(logits: object, targets: object) -> bool:
-    """Whether PyTorch must see the call, as a registered operator. That takes longer than a small kernel does."""
-    torch = sys.modules.get("torch")
-    if not (torch and isinstance(logits, torch.Tensor) and isinstance(targets, torch.Tensor)):
-        return False
-    return bool(
-        torch.compiler.is_compiling()
-        or type(logits) is not torch.Tensor
-        or logits.is_meta
-        or targets.is_meta
-        or torch._C._len_torch_dispatch_stack()  # make_fx, for one
-        or torch._C._are_functorch_transforms_active()
-        or torch._C._is_tracing()
-    )
+def _forward_as_operator(logits: Any, targets: Any, ignore_index: int, reduction: str) -> Any:
+    """For PyTorch's tracers, which see only registered operators. Their dispatch takes longer than a small kernel."""
+    from torch import Tensor
+
+    from tilewright.ops.loss import forward_only
+
+    if not (isinstance(logits, Tensor) and isinstance(targets, Tensor)):
+        return _core.ops.forward_only(logits, targets, ignore_index, reduction)
+    check_ignore_index(ignore_index)
+    check_reduction(reduction)
+    return forward_only(logits.detach(), targets, ignore_index=ignore_index, reduction=reduction)
 
 
 def cross_entropy_forward(
@@ -62,14 +59,11 @@ def cross_entropy_forward(
     The columns of `logits` must be contiguous, and so must `targets`. A target outside the classes makes its row NaN,
     unless `check_targets` is set: that waits for the device, and raises ValueError.
     """
-    check_ignore_index(ignore_index)
-    check_reduction(reduction)
-    if _needs_dispatch(logits, targets):
-        from tilewright.ops.loss import forward_only
-
-        loss = forward_only(logits.detach(), targets, ignore_index=ignore_index, reduction=reduction)
-    else:
-        loss = _core.ops.forward_only(logits, targets, ignore_index, reduction)
+    torch = sys.modules.get("torch")
+    is_compiling = torch is not None and torch.compiler.is_dynamo_compiling()
+    loss = None if is_compiling else _core.ops.forward_unless_watched(logits, targets, ignore_index, reduction)
+    if loss is None:
+        loss = _forward_as_operator(logits, targets, ignore_index, reduction)
     if check_targets:
         check_labels(targets, logits.shape[1], ignore_index)
     return loss
