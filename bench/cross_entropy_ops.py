@@ -3,7 +3,7 @@
     python -m bench.cross_entropy_ops [forward] [few] [small] [backward] [linear]
 
 "kernel" is the time on the GPU, and "call" the time until the host has the result. "flushed" first fills L2 by writing,
-as `do_bench` does, "emptied" fills it by reading, which leaves nothing to write back, and "warm" leaves it alone.
+as `do_bench` does, "emptied" fills it by reading, which leaves nothing to write back, and "warm" by reading the logits.
 """
 
 import functools
@@ -25,8 +25,8 @@ if HAS_LIGER:
     from liger_kernel.transformers import LigerCrossEntropyLoss, LigerFusedLinearCrossEntropyLoss
 
 
-@tilewright.jit
-def reader(threads=256, vectors=8):
+@functools.cache
+def reader(policy, allocates, threads=256, vectors=8):
     """The ceiling: it reads each byte once, and does next to nothing with it."""
     count = T.dynamic("count")
 
@@ -35,23 +35,23 @@ def reader(threads=256, vectors=8):
         with T.Kernel(T.ceildiv(count, threads * vectors), threads=threads) as block:
             words = T.alloc_local((vectors, 4), "int32")
             for v in T.unroll(vectors):
-                for w in T.vectorized(4):
-                    words[v, w] = Data[(block * vectors + v) * threads + T.get_thread_binding(), w]
+                line = (block * vectors + v) * threads + T.get_thread_binding()
+                T.copy(Data[line, :], words[v, :], eviction_policy=policy)
             seen = T.alloc_var("int32")
             for v, w in T.grid(vectors, 4):
                 seen ^= words[v, w]
             if seen == 0x1E3779B9:
                 Sink[0] = seen
 
-    return read_all
+    return tilewright.compile(read_all, out_idx=[1] if allocates else None)
 
 
-def reading(tensor):
-    return functools.partial(
-        reader(),
-        tensor.view(-1)[: tensor.numel() // 8 * 8].view(torch.int32).view(-1, 4),
-        tensor.new_empty(1, dtype=torch.int32),
-    )
+def reading(tensor, *how, allocates=False):
+    """The time of the faster reader. Which one that is depends on the size, and on what L2 holds."""
+    words = tensor.view(-1)[: tensor.numel() // 8 * 8].view(torch.int32).view(-1, 4)
+    arguments = [words] if allocates else [words, tensor.new_empty(1, dtype=torch.int32)]
+    readers = [reader(policy, allocates) for policy in (None, "evict_first")]
+    return min(microseconds(functools.partial(read, *arguments), *how) for read in readers)
 
 
 @functools.cache
@@ -59,14 +59,19 @@ def cache_filler():
     return torch.zeros(1 << 26, dtype=torch.int32, device="cuda")
 
 
-CACHE_STATES = {"flushed": torch.Tensor.zero_, "emptied": torch.Tensor.max, "warm": lambda filler: None}
+def flush():
+    cache_filler().zero_()
 
 
-def microseconds(work, whole_call=False, cache="flushed", rounds=16):
+def empty():
+    cache_filler().max()
+
+
+def microseconds(work, whole_call=False, prepare=flush, rounds=16):
     work()
     times = []
     for turn in range(rounds):
-        CACHE_STATES[cache](cache_filler())
+        prepare()
         if whole_call:
             torch.cuda.synchronize()
             start = time.perf_counter()
@@ -104,6 +109,10 @@ def random_case(rows, classes, dtype):
     return torch.randn(rows, classes, dtype=dtype, device="cuda"), torch.randint(classes, (rows,), device="cuda")
 
 
+def mean_loss(logits, targets):
+    return ops.cross_entropy_forward(logits, targets, reduction="mean")
+
+
 def pytorch_loss(logits, targets, reduction="mean"):
     return F.cross_entropy(logits.float(), targets, reduction=reduction)
 
@@ -123,30 +132,32 @@ def forward():
             torch.testing.assert_close(
                 ops.cross_entropy_forward(logits, targets)[-8:], pytorch_loss(logits[-8:], targets[-8:], "none")
             )
-            works = [reading(logits)] + [
+            works = [
                 functools.partial(ops.cross_entropy_forward, logits, targets, reduction=reduction)
                 for reduction in ("none", "sum", "mean")
             ]
-            flushed, emptied = ([microseconds(work, cache=state) for work in works] for state in ("flushed", "emptied"))
+            flushed, emptied = (
+                [reading(logits, False, prepare, 32)] + [microseconds(work, False, prepare, 32) for work in works]
+                for prepare in (flush, empty)
+            )
             row(name(dtype), rows, *flushed, *(f"{ceiling / max(ours):.3f}" for ceiling, *ours in (flushed, emptied)))
             del logits, works
 
 
 def few():
-    ways = {
-        f"{scope}, {cache}": (scope == "call", cache) for scope in ("kernel", "call") for cache in ("flushed", "warm")
-    }
-    table("Forward, bfloat16, mean, microseconds", "rows", "by", *ways)
+    table("Forward, bfloat16, mean, microseconds", "rows", "by", "kernel, flushed", "warm", "call, flushed", "warm")
     rivals = {
-        "tilewright": functools.partial(ops.cross_entropy_forward, reduction="mean"),
+        "tilewright": mean_loss,
         "PyTorch": pytorch_loss,
         "torch.compile": compiled_loss,
     } | ({"Liger": LigerCrossEntropyLoss()} if HAS_LIGER else {})
-    for rows in (64, 256, 1024):
+    for rows in (64, 128, 256, 1024):
         logits, targets = random_case(rows, CLASSES, torch.bfloat16)
-        works = {rival: functools.partial(function, logits, targets) for rival, function in rivals.items()}
-        for rival, work in {"reading": reading(logits), **works}.items():
-            row(rows, rival, *(microseconds(work, *way) for way in ways.values()))
+        ways = [(whole_call, prepare, 100) for whole_call in (False, True) for prepare in (flush, logits.max)]
+        row(rows, "reading", *(reading(logits, *way, allocates=True) for way in ways))
+        row(rows, "reading, into a given tensor", *(reading(logits, *way) for way in ways))
+        for rival, function in rivals.items():
+            row(rows, rival, *(microseconds(functools.partial(function, logits, targets), *way) for way in ways))
 
 
 def small():
@@ -160,13 +171,12 @@ def small():
     )
     for classes in (32, 100, 256, 1000, 4096, 50257):
         logits, targets = random_case(2**27 // classes, classes, torch.bfloat16)
-        ours = functools.partial(ops.cross_entropy_forward, reduction="mean")
-        torch.testing.assert_close(ours(logits, targets), pytorch_loss(logits, targets), rtol=1e-4, atol=0)
+        torch.testing.assert_close(mean_loss(logits, targets), pytorch_loss(logits, targets), rtol=1e-4, atol=0)
         times = [
             microseconds(functools.partial(function, logits, targets))
-            for function in (ours, pytorch_loss, compiled_loss)
+            for function in (mean_loss, pytorch_loss, compiled_loss)
         ]
-        row(classes, microseconds(reading(logits)), *times)
+        row(classes, reading(logits), *times)
 
 
 def training_step(function, leaves, targets):
@@ -203,7 +213,7 @@ def backward():
     copy = torch.empty_like(logits)
     row(
         "a read and a copy",
-        f"{(microseconds(reading(logits)) + microseconds(lambda: copy.copy_(logits))) / 1e3:.2f}",
+        f"{(reading(logits) + microseconds(lambda: copy.copy_(logits))) / 1e3:.2f}",
         "",
         "",
     )

@@ -50,12 +50,11 @@ void allow_stride_of(const TensorView& matrix, LossForm& form) {
   if (matrix.strides[0] > std::numeric_limits<int32_t>::max()) form.stride_type = DType::Int64;
 }
 
-template <class Form, class... Rest>
-void run(const Form& form, const Argument& logits, const TensorView& targets, const LossOptions& options,
+template <class Form, class Logits, class... Rest>
+void run(const Form& form, const Logits& logits, const TensorView& targets, const LossOptions& options,
          const Rest&... rest) {
-  kernel_for(form, targets.device, options.target)(options.stream, logits, targets, or_none(options.class_weights),
-                                                   options.ignore_index, options.label_smoothing, options.z_loss,
-                                                   options.soft_cap, rest...);
+  call(kernel_for(form, targets.device, options.target), options.stream, logits, targets, options.class_weights,
+       options.ignore_index, options.label_smoothing, options.z_loss, options.soft_cap, rest...);
 }
 
 // From logits, or else from the statistics of shards.
@@ -68,8 +67,8 @@ void find_loss(const LossForm& common, const OptionalView& logits, const Optiona
   form.gives_loss = true;
   form.gives_log_sum_exp = results.log_sum_exp.has_value();
   form.gives_total_weight = results.total_weight.has_value();
-  run(form, or_none(logits), targets, options, or_none(gathered), or_none(results.statistics), results.loss,
-      or_none(results.log_sum_exp), or_none(results.total_weight));
+  run(form, logits, targets, options, gathered, results.statistics, results.loss, results.log_sum_exp,
+      results.total_weight);
 }
 
 }  // namespace
@@ -105,8 +104,8 @@ void cross_entropy_backward(const TensorView& logits, const TensorView& targets,
   allow_stride_of(rows, form);
   allow_stride_of(gradient_rows, form);
   form.through_log_sum_exp = upstream.log_sum_exp.has_value();
-  run(form, rows, targets, options, statistics, upstream.loss, or_none(upstream.log_sum_exp),
-      or_none(upstream.total_weight), gradient_rows);
+  run(form, rows, targets, options, statistics, upstream.loss, upstream.log_sum_exp, upstream.total_weight,
+      gradient_rows);
 }
 
 }  // namespace tilewright::ops

@@ -11,7 +11,17 @@
 
 namespace tilewright::ops {
 
-inline Argument or_none(const OptionalView& tensor) { return tensor ? Argument(*tensor) : Argument(); }
+template <class Given>
+Argument to_argument(const Given& given) {
+  return given;
+}
+inline Argument to_argument(const OptionalView& tensor) { return tensor ? Argument(*tensor) : Argument(); }
+
+// Takes optional tensors too, and copies each argument only once.
+template <class... Given>
+void call(const Kernel& kernel, Stream stream, const Given&... given) {
+  kernel.call(std::array<Argument, sizeof...(Given)>{to_argument(given)...}, stream);
+}
 
 // `Form` is all that a program is specialised on, and `make_program(form)` writes it. This sets its `for_gpu`.
 template <class Form>

@@ -55,7 +55,7 @@ class Pass {
 
   void forward() const {
     multiply(Result::Logits, projection_.bias.has_value(), part(projection_.input), projection_.weight,
-             or_none(projection_.bias));
+             to_argument(projection_.bias));
     shard_statistics(logits(), part(targets_), {0, form_.classes}, part(statistics_), options_);
   }
 

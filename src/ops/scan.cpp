@@ -12,19 +12,17 @@ namespace {
 using T::Buffer;
 using T::Value;
 
-// One lane's share of one step, in registers.
+// One lane's share of one step, in registers. Past the row's end it repeats the last columns, which add nothing.
 class Step {
  public:
   Step(const LossParameters& loss, const Tiling& tiling, const Value& row, const Value& start, bool ragged)
       : loss_(loss), tiling_(tiling), start_(start), ragged_(ragged) {
     T::unroll(tiling.vectors, [&](Value vector) {
-      T::vectorized(tiling.width, [&](Value e) { x_(vector, e) = loss.logits(row, column(vector) + e); });
+      const Value first = ragged ? Value(T::min(column(vector), loss.form.columns - tiling.width)) : column(vector);
+      T::vectorized(tiling.width, [&](Value e) { x_(vector, e) = loss.logits(row, first + e); });
     });
-    if (!ragged && !loss.form.capped) return;
-    for_each([&](const Value& vector, const Value& e) {
-      x_(vector, e) = if_real(vector, loss.form.capped ? T::Operand(loss.capped(x_(vector, e))) : x_(vector, e),
-                              -T::infinity(x_.type()));
-    });
+    if (!loss.form.capped) return;
+    for_each([&](const Value& vector, const Value& e) { x_(vector, e) = loss.capped(x_(vector, e)); });
   }
 
   void add_to(const Running& running, const Value& i, const Value& lane) const {
@@ -34,8 +32,8 @@ class Step {
     if (!loss_.form.smoothed) return;
     for_each([&](const Value& vector, const Value& e) {
       const Value weight("weight", loss_.class_weight(loss_.form.first_class + column(vector) + e));
-      running.gap(i, lane) += if_real(vector, weight * (top - x_(vector, e)), 0);
-      running.mass(i, lane) += if_real(vector, weight, 0);
+      running.gap(i, lane) += if_real(vector, weight * (top - x_(vector, e)));
+      running.mass(i, lane) += if_real(vector, weight);
     });
   }
 
@@ -45,8 +43,8 @@ class Step {
 
   Value column(const Value& vector) const { return start_ + vector * (tiling_.lanes * tiling_.width); }
 
-  T::Expression if_real(const Value& vector, const T::Operand& value, const T::Operand& padding) const {
-    return T::if_then_else(ragged_ ? T::Operand(column(vector) < loss_.form.columns) : true, value, padding);
+  T::Expression if_real(const Value& vector, const T::Operand& value) const {
+    return T::if_then_else(ragged_ ? T::Operand(column(vector) < loss_.form.columns) : true, value, 0);
   }
 
   template <class Visit>
@@ -66,7 +64,11 @@ class Step {
   template <class Term>
   Value sum(const Term& term) const {
     const T::Element added = T::alloc_var("added", T::float32);
-    for_each([&](const Value& vector, const Value& e) { added += term(T::cast(x_(vector, e), T::float32)); });
+    T::unroll(tiling_.vectors, [&](Value vector) {
+      const T::Element run = T::alloc_var("run", T::float32, term(T::cast(x_(vector, 0), T::float32)));
+      T::unroll({1, tiling_.width}, [&](Value e) { run += term(T::cast(x_(vector, e), T::float32)); });
+      added += if_real(vector, run);
+    });
     return added;
   }
 
@@ -105,7 +107,7 @@ Tiling::Tiling(const LossForm& form) {
     rows = 4;
     width = 1;
   } else {
-    per_lane = (has_long_rows(form) ? 2 : 4) * vector;
+    per_lane = has_long_rows(form) ? 32 : 4 * vector;
     const auto wanted = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(ceil_div(form.columns, per_lane))));
     threads = 256;
     lanes = has_long_rows(form) ? threads : std::min(wanted, warp_size);
@@ -150,6 +152,14 @@ Running Running::merge_lanes() const {
   T::reduce_sum(gap, merged.gap);
   T::reduce_sum(mass, merged.mass);
   return merged;
+}
+
+void Running::save(const Value& i, int count, FunctionRef<T::Element(int)> place) const {
+  place(Statistic::peak) = peak(i);
+  place(Statistic::sum) = sum(i);
+  if (count <= Statistic::gap) return;
+  place(Statistic::gap) = smoothed ? T::Operand(gap(i)) : 0;
+  place(Statistic::mass) = smoothed ? T::Operand(mass(i)) : 0;
 }
 
 Running scan(const LossParameters& loss, const Tiling& tiling, const Value& first_row, const Value& part,

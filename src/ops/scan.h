@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/loss.h"
+#include "support/function_ref.h"
 
 namespace tilewright::ops {
 
@@ -29,6 +30,8 @@ struct Running {
   void start() const;
   void raise_peak(const T::Value& i, const T::Value& lane, const T::Value& higher) const;
   Running merge_lanes() const;
+  // Stores the first `count` statistics of row `i`, which is 2 or 4.
+  void save(const T::Value& i, int count, FunctionRef<T::Element(int)> place) const;
 
   bool smoothed;
   T::Buffer peak;

@@ -38,6 +38,23 @@ def test_many_rows(device):
         assert_close(cross_entropy_forward(logits, targets, reduction="mean"), cross_entropy(logits, targets)[0])
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("rows", [3, 256, 257, 1024, 1025, 1500])
+def test_a_call_sees_nothing_of_earlier_ones_or_of_other_streams(rows):
+    cases = [random_case(rows, 40000, torch.bfloat16, "cuda") for _ in range(2)]
+    cases[1][0].mul_(3)
+    expected = [cross_entropy_forward(*case) for case in cases]
+    for loss, case in zip(expected, cases):
+        assert_close(loss, cross_entropy(*case, reduction="none")[0])
+    streams, found = [torch.cuda.Stream(), torch.cuda.Stream()], []
+    torch.cuda.synchronize()
+    for turn in range(2400):  # more than one stock of zeroed counters lasts
+        with torch.cuda.stream(streams[turn // 2 % 2]):
+            found.append(cross_entropy_forward(*cases[turn % 2]))
+    torch.cuda.synchronize()
+    assert torch.equal(torch.stack(found), torch.stack(expected * 1200))
+
+
 def test_rows_with_gaps_at_an_odd_address(device):
     logits, targets = random_case(7, 33, device=device)
     storage = torch.full((3 + 7 * 40,), torch.nan, device=device)
@@ -127,7 +144,9 @@ X, Y = random_case(3, 33)
         (X.T.contiguous().T, Y, {}, ValueError, "contiguous columns"),
         (X[:1].expand(3, 33), Y, {}, ValueError, "overlap"),
         (X, Y.repeat(2)[::2], {}, ValueError, "targets"),
+        (X, Y.to("meta"), {}, ValueError, "targets cannot be read"),
         (X, Y, {"reduction": "max"}, ValueError, "reduction"),
+        (X, Y, {"reduction": None}, ValueError, "reduction must be .* not None"),
         (X, Y, {"ignore_index": True}, TypeError, "Python int, not bool"),
         (X, Y, {"ignore_index": 2**63}, ValueError, "int64"),
     ],
