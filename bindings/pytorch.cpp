@@ -17,9 +17,11 @@ class PyTorch final : public DLPack {
 
   void read(nb::handle tensor, TensorView& view, Owners& owners) const override {
     DLPack::read(tensor, view, owners);
-    // The imaginary part of a conjugate is a strided view with a flag for its sign, of which DLPack says nothing.
-    const bool strided = view.strides.size() == 0 || view.strides[view.strides.size() - 1] != 1;
-    if (strided && nb::bool_(tensor.attr("is_neg")()))
+    // The imaginary part of a conjugate is a view with gaps and a flag for its sign, of which DLPack says nothing.
+    bool has_neighbours = false;
+    for (size_t axis = 0; axis < view.shape.size(); ++axis)
+      has_neighbours |= view.strides[axis] == 1 && view.shape[axis] > 1;
+    if (!has_neighbours && nb::getattr(tensor, is_neg_)().is(Py_True))
       throw ArgumentValueError("is negated lazily; pass .resolve_neg()");
   }
 
@@ -69,6 +71,7 @@ class PyTorch final : public DLPack {
   std::array<nb::handle, 3> watchers_{keep(core_.attr("_len_torch_dispatch_stack")),
                                       keep(core_.attr("_are_functorch_transforms_active")),
                                       keep(core_.attr("_is_tracing"))};
+  nb::handle is_neg_ = PyUnicode_InternFromString("is_neg");
   nb::handle is_meta_ = PyUnicode_InternFromString("is_meta");
   DTypeObjects dtypes_{"torch_dtype"};
   bool is_subclass_;

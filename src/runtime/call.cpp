@@ -130,6 +130,7 @@ class Binder {
     if (argument.kind == Kind::Tensor) {
       const TensorView& view = argument.tensor;
       check_device(index, view);
+      check_strides(index, view);
       address = reinterpret_cast<intptr_t>(view.data);
       add_span(index, view, !view.read_only);  // nothing says what is done through a pointer
     }
@@ -150,7 +151,7 @@ class Binder {
     if (view->type != type && !comes_as_bytes) {
       refuse<ArgumentTypeError>(index, concat("must hold ", type, ", not ", view->type));
     }
-    if (view->strides.size() != view->shape.size()) refuse<ArgumentValueError>(index, "needs a stride for each axis");
+    check_strides(index, *view);
     if (view->shape.size() != rule.shape.size()) {
       refuse<ArgumentValueError>(index, concat("must have the shape ", describe(rule.shape), ", of rank ",
                                                rule.shape.size(), ", not (", join(view->shape), ')'));
@@ -158,6 +159,14 @@ class Binder {
     if (rule.written && view->read_only) refuse<ArgumentValueError>(index, "is read-only, but the kernel writes it");
     if (comes_as_bytes && type != DType::Bool) view = &call_.unpacked.emplace_back(unpack(*view, type));
     call_.views[index] = view;
+  }
+
+  void check_strides(int index, const TensorView& view) const {
+    if (view.strides.size() != view.shape.size()) refuse<ArgumentValueError>(index, "needs a stride for each axis");
+    for (size_t axis = 0; axis < view.shape.size(); ++axis) {
+      if (view.strides[axis] < 0 && view.shape[axis] > 1 && !view.empty())
+        refuse<ArgumentValueError>(index, "has a negative stride; pass a contiguous copy");
+    }
   }
 
   void check_device(int index, const TensorView& view) {
@@ -204,9 +213,6 @@ class Binder {
   }
 
   void add_span(int index, const TensorView& view, bool written) {
-    for (size_t axis = 0; axis < view.shape.size(); ++axis) {
-      if (view.strides[axis] < 0 && view.shape[axis] > 1) refuse<ArgumentValueError>(index, "has a negative stride");
-    }
     const auto begin = reinterpret_cast<uintptr_t>(view.data);
     const int64_t bytes = view.spanned_bytes();
     if (bytes == 0) return;

@@ -45,7 +45,7 @@ OFF_BY_A_BYTE = np.zeros(17, "uint8")[1:].view("float32")
         ((A, A, A), ValueError, r"row must have the shape \(n\), of rank 1, not \(3, 4\)"),
         ((A, ramp(5), A), ValueError, r"row must have the shape \(n\), not \(5\), where n = 4 \(from A\)"),
         ((ramp(4, 3).T, ROW, A), ValueError, r"A must be contiguous, but has the strides \(1, 3\)"),
-        ((A, ROW[::-1], A), ValueError, r"row must be contiguous, but has the strides \(-1\)"),
+        ((A, ROW[::-1], A), ValueError, "row has a negative stride"),
         ((A, PACKED_RECORDS, A), ValueError, "row has a stride that is not a whole number of elements"),
         ((A, OFF_BY_A_BYTE, A), ValueError, "row starts in the middle of a float32"),
         ((A, ROW, read_only(ramp(3, 4))), ValueError, "C is read-only, but the kernel writes it"),
@@ -110,7 +110,7 @@ def test_sizes_are_solved_from_linear_extents_and_strides(target):
     assert kernel(np.zeros(12, "int8"), np.zeros((7, 9), "int8")[:, :2]).tolist() == [[3, 4, 9]] * 7
     with pytest.raises(ValueError, match=r"B must have the shape \(2 \* m \+ 1, 2\), not \(8, 2\)"):
         kernel(np.zeros(12, "int8"), np.zeros((8, 2), "int8"))
-    with pytest.raises(ValueError, match=r"B must have the strides \(pitch, 1\), not \(-2, 1\)"):
+    with pytest.raises(ValueError, match="B has a negative stride"):
         kernel(np.zeros(12, "int8"), np.zeros((7, 2), "int8")[::-1])
     assert kernel.params[2].shape[0].evaluate({"m": 3, "k": 4}) == 7
 

@@ -106,6 +106,8 @@ def test_a_lazily_negated_view_is_refused():
     torch = pytest.importorskip("torch")
     with pytest.raises(ValueError, match="X is negated lazily"):
         split()(torch.ones(8, dtype=torch.complex64).conj().imag)
+    with pytest.raises(ValueError, match="X is negated lazily"):
+        split()(torch.ones(8, dtype=torch.complex64).conj().imag[:, None])
 
 
 @pytest.mark.parametrize("kind", [Foreign, Legacy])
