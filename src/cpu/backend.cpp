@@ -19,11 +19,7 @@ int64_t size_of(const runtime::Formula& extent, const runtime::Frame& frame) {
 // All scratch starts as zeros here.
 Bytes allocate_scratch(const ir::Buffer& scratch, const Extents& shape, const runtime::Frame& frame) {
   int64_t size = bits(scratch->type);
-  for (const runtime::Formula& extent : shape) {
-    if (__builtin_mul_overflow(size, size_of(extent, frame), &size)) {
-      throw TargetError(concat("out of memory: ", scratch->name, " is too large"));
-    }
-  }
+  for (const runtime::Formula& extent : shape) size *= size_of(extent, frame);
   return Bytes(size / 8 + 1);
 }
 

@@ -62,9 +62,12 @@ ir::Exprs global_shape(const Values& shape, const Values& strides) {
     refuse("a tensor with ", shape.size(), " dimensions needs as many strides, not ", strides.size());
   }
   const ir::Exprs extents = as_indices(shape, "a tensor's extent");
+  double elements = 1;
   for (const ir::Expr& extent : extents) {
     if (ir::as_integer(extent).value_or(0) < 0) refuse("a tensor's extents cannot be negative, but one is ", extent);
+    elements *= static_cast<double>(ir::as_integer(extent).value_or(1));
   }
+  if (elements > 0x1p56) refuse("a tensor of ", shape_text(extents), " elements is too large for any memory");
   return extents;
 }
 

@@ -14,6 +14,7 @@ namespace {
 using Kind = Argument::Kind;
 
 constexpr int64_t small_limit = int64_t{1} << 31;
+constexpr int64_t scratch_limit = int64_t{1} << 56;  // so that back ends can count its bits
 constexpr uintptr_t vector_bytes = 16;
 
 std::string describe(const Argument& argument) {
@@ -93,7 +94,7 @@ class Binder {
 
   void choose_variant() {
     for (const Formula& condition : plan_.alignment) call_.assumptions.aligned &= condition(frame_.scalars) != 0;
-    for (const Formula& elements : plan_.scratch) call_.assumptions.small &= elements(frame_.scalars) < small_limit;
+    for (const ScratchRule& scratch : plan_.scratch) call_.assumptions.small &= elements_of(scratch) < small_limit;
     for (auto a = call_.spans.begin(); a != call_.spans.end(); ++a) {
       for (auto b = call_.spans.begin(); b != a; ++b) {
         if ((a->written || b->written) && a->begin < b->end && b->begin < a->end) {
@@ -107,6 +108,18 @@ class Binder {
   template <class Refusal>
   [[noreturn]] void refuse(int index, std::string_view why) const {
     throw Refusal(concat(function_.name, ": ", function_.parameters[index].name, ' ', why));
+  }
+
+  int64_t elements_of(const ScratchRule& scratch) const {
+    int64_t elements = 1;
+    for (const Formula& extent : scratch.shape) {
+      if (!__builtin_mul_overflow(elements, std::max<int64_t>(extent(frame_.scalars), 0), &elements) &&
+          elements <= scratch_limit)
+        continue;
+      throw ArgumentValueError(concat(function_.name, ": ", scratch.buffer->name, " is too large for any memory",
+                                      describe_values(plan_, call_, scratch.shape)));
+    }
+    return elements;
   }
 
   ir::Scalar scalar(int index, const Argument& argument, DType type) const {

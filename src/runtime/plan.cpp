@@ -138,7 +138,7 @@ Plan::Plan(std::shared_ptr<const ir::Function> planned) : function(std::move(pla
   alignment = formulas(ir::alignment_conditions(*function), slots, where);
   for (const ir::Buffer& buffer : function->scratch) {
     if (!all_constant(buffer->shape))
-      scratch.emplace_back(ir::product(buffer->shape), slots, buffer->storage->declared);
+      scratch.push_back({buffer, formulas(buffer->shape, slots, buffer->storage->declared)});
   }
 }
 

@@ -27,6 +27,11 @@ struct Equation {
   std::vector<int> needs;  // the slots of the other sizes in it
 };
 
+struct ScratchRule {
+  ir::Buffer buffer;
+  std::vector<Formula> shape;
+};
+
 struct Requirement {
   ir::Precondition stated;
   Formula holds;
@@ -49,7 +54,7 @@ struct Plan {
   std::vector<Equation> equations;        // the plainest first
   std::vector<Requirement> requirements;  // the function's preconditions, then that its grids fit
   std::vector<Formula> alignment;         // ir::alignment_conditions
-  std::vector<Formula> scratch;           // the elements of each scratch buffer of dynamic shape
+  std::vector<ScratchRule> scratch;       // of dynamic shape
 };
 
 }  // namespace tilewright::runtime

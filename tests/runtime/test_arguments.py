@@ -115,6 +115,18 @@ def test_sizes_are_solved_from_linear_extents_and_strides(target):
     assert kernel.params[2].shape[0].evaluate({"m": 3, "k": 4}) == 7
 
 
+@pytest.mark.parametrize("n", [2**29, 2**30])
+def test_scratch_whose_size_would_overflow_is_refused(target, n):
+    @T.prim_func
+    def cube(Y: T.Tensor((1,), "float32"), n: T.int32):
+        Z = T.alloc_global((n, n, n), "float32", zeroed=True)
+        with T.Kernel(1, threads=1):
+            Y[0] = Z[0, 0, 0]
+
+    with pytest.raises(ValueError, match=f"cube: Z is too large for any memory, where n = {n}"):
+        tilewright.compile(cube, out_idx=0, target=target)(n)
+
+
 def test_a_stride_comes_from_an_axis_that_is_stepped_along():
     m, pitch = T.dynamic("m, pitch")
 
