@@ -41,9 +41,10 @@ class PyTorch final : public DLPack {
   nb::object finish(nb::handle /*like*/, nb::object output) const override { return output; }
 
   bool is_watched(nb::handle tensor) const override {
-    const auto is_active = [](nb::handle watcher) { return PyObject_IsTrue(watcher().ptr()) != 0; };
+    const auto holds = [](nb::handle question) { return static_cast<bool>(nb::bool_(question())); };
     return is_subclass_ || nb::getattr(tensor, is_meta_).is(Py_True) ||
-           std::any_of(watchers_.begin(), watchers_.end(), is_active);
+           std::any_of(watchers_.begin(), watchers_.end(), holds) ||
+           (holds(has_function_mode_) && holds(torch_.attr("_ops").attr("_len_torch_dispatch_stack_pre_dispatch")));
   }
 
  private:
@@ -71,6 +72,8 @@ class PyTorch final : public DLPack {
   std::array<nb::handle, 3> watchers_{keep(core_.attr("_len_torch_dispatch_stack")),
                                       keep(core_.attr("_are_functorch_transforms_active")),
                                       keep(core_.attr("_is_tracing"))};
+  // Tracing before dispatch always comes with one, and this is the quicker question.
+  nb::handle has_function_mode_ = keep(core_.attr("_is_torch_function_mode_enabled"));
   nb::handle is_neg_ = PyUnicode_InternFromString("is_neg");
   nb::handle is_meta_ = PyUnicode_InternFromString("is_meta");
   DTypeObjects dtypes_{"torch_dtype"};

@@ -59,8 +59,21 @@ def test_other_tracers_see_the_forward_operator():
     logits, targets = random_case(7, 40)
     expected = cross_entropy(2 * logits, targets, reduction="none")[0]
     assert_close(make_fx(forward)(logits, targets)(2 * logits, targets), expected)
+    assert_close(make_fx(forward, pre_dispatch=True)(logits, targets)(2 * logits, targets), expected)
     assert_close(torch.jit.trace(forward, (logits, targets))(2 * logits, targets), expected)
     assert_close(torch.vmap(forward)(2 * logits[None], targets[None])[0], expected)
+
+
+@pytest.mark.parametrize("operator", ["cross_entropy_forward", "cross_entropy"])
+def test_a_compiled_graph_checks_targets(operator):
+    def loss(logits, targets):
+        return getattr(ops, operator)(logits, targets, reduction="none", check_targets=True)
+
+    logits, targets = random_case(7, 40)
+    compiled = torch.compile(loss, fullgraph=True, backend="aot_eager")
+    assert torch.equal(compiled(logits, targets), loss(logits, targets))
+    with pytest.raises(ValueError, match="the target 40 is neither"):
+        compiled(logits, torch.full_like(targets, 40))
 
 
 def test_meta_tensors():

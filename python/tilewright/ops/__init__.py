@@ -38,16 +38,15 @@ def __getattr__(name: str) -> Any:
     return globals()[name]
 
 
-def _forward_as_operator(logits: Any, targets: Any, ignore_index: int, reduction: str) -> Any:
+def _forward_as_operator(logits: Any, targets: Any, ignore_index: int, reduction: str, check_targets: bool) -> Any:
     """For PyTorch's tracers, which see only registered operators. Their dispatch takes longer than a small kernel."""
-    from torch import Tensor
-
+    from tilewright.ops._common import checked_labels
     from tilewright.ops.loss import forward_only
 
-    if not (isinstance(logits, Tensor) and isinstance(targets, Tensor)):
-        return _core.ops.forward_only(logits, targets, ignore_index, reduction)
     check_ignore_index(ignore_index)
     check_reduction(reduction)
+    if check_targets and logits.ndim == 2:
+        targets = checked_labels(targets, logits.shape[1], ignore_index)
     return forward_only(logits.detach(), targets, ignore_index=ignore_index, reduction=reduction)
 
 
@@ -63,7 +62,9 @@ def cross_entropy_forward(
     is_compiling = torch is not None and torch.compiler.is_dynamo_compiling()
     loss = None if is_compiling else _core.ops.forward_unless_watched(logits, targets, ignore_index, reduction)
     if loss is None:
-        loss = _forward_as_operator(logits, targets, ignore_index, reduction)
+        if torch and isinstance(logits, torch.Tensor) and isinstance(targets, torch.Tensor):
+            return _forward_as_operator(logits, targets, ignore_index, reduction, check_targets)
+        loss = _core.ops.forward_only(logits, targets, ignore_index, reduction)
     if check_targets:
         check_labels(targets, logits.shape[1], ignore_index)
     return loss

@@ -1,4 +1,4 @@
-"""Checks of what C++ cannot see: Python's own types, and values that are still on the device."""
+"""Checks that C++ cannot make: of values that are still on the device, and of options while PyTorch traces a call."""
 
 from typing import Any
 

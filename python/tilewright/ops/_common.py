@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
 
 from tilewright import _core
-from tilewright.ops._checks import check_ignore_index, check_reduction
+from tilewright.ops._checks import check_ignore_index, check_labels, check_reduction
 
 # The loss, each row's log-sum-exp and statistics, and the total weight of a reduced loss.
 Results = tuple[Tensor, Tensor, Tensor, Tensor]
@@ -68,6 +68,18 @@ def flat_labels(target: Tensor, shape: tuple[int, ...]) -> Tensor:
     if target.shape != shape:
         raise ValueError(f"target must have the shape {list(shape)}, not {list(target.shape)}")
     return target.reshape(-1).to(torch.int64).contiguous()
+
+
+@torch.library.custom_op("tilewright::checked_labels", mutates_args=(), tags=(torch.Tag.cudagraph_unsafe,))
+def checked_labels(labels: Tensor, classes: int, ignore_index: int) -> Tensor:
+    """The loss must use the copy that this returns, or a compiled graph would drop the check."""
+    check_labels(labels, classes, ignore_index)
+    return labels.clone()
+
+
+@checked_labels.register_fake
+def _(labels: Tensor, classes: int, ignore_index: int) -> Tensor:
+    return torch.empty_like(labels)
 
 
 def as_rows(logits: Tensor) -> Tensor:

@@ -11,7 +11,6 @@ from torch import Tensor
 
 from tilewright import _core
 from tilewright.ops import _common as common
-from tilewright.ops._checks import check_labels
 from tilewright.ops._common import Options
 
 # Of the input, the weight and the bias. One that is not wanted is empty.
@@ -151,7 +150,7 @@ def linear_cross_entropy(
         )
     labels = common.flat_labels(target, input.shape[:-1] + linear_weight.shape[1:-1])
     if check_targets:
-        check_labels(labels, linear_weight.shape[0], options.ignore_index)
+        labels = common.checked_labels(labels, linear_weight.shape[0], options.ignore_index)
 
     cast = torch.get_autocast_dtype(input.device.type) if common.is_autocast(input) else None
     operands: list[Any] = [

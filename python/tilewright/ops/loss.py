@@ -7,7 +7,7 @@ from torch import Tensor
 
 from tilewright import _core
 from tilewright.ops import _common as common
-from tilewright.ops._checks import check_labels, check_reduction
+from tilewright.ops._checks import check_reduction
 from tilewright.ops._common import Options, Results
 
 
@@ -138,7 +138,7 @@ def cross_entropy(
     logits = input.movedim(1, -1) if input.ndim > 2 else input
     labels = common.flat_labels(target, logits.shape[:-1])
     if check_targets:
-        check_labels(labels, logits.shape[-1], options.ignore_index)
+        labels = common.checked_labels(labels, logits.shape[-1], options.ignore_index)
     # A compiled graph plans its own memory, and may not change its inputs during the backward pass.
     overwrite = overwrite_logits and not torch.compiler.is_compiling()
     loss, log_sum_exp, _, _ = _forward(common.as_rows(logits), labels, overwrite, *options)

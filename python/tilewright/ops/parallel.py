@@ -8,7 +8,6 @@ from torch import Tensor
 
 from tilewright import _core
 from tilewright.ops import _common as common
-from tilewright.ops._checks import check_labels
 from tilewright.ops._common import Options, Results
 from tilewright.ops.loss import keep_for_backward, logits_gradient
 
@@ -74,7 +73,7 @@ def vocab_parallel_cross_entropy(
     if min(sizes) < 1:
         raise ValueError(f"each rank needs at least one class, but they have {sizes}")
     if check_targets:
-        check_labels(labels, sum(sizes), options.ignore_index)
+        labels = common.checked_labels(labels, sum(sizes), options.ignore_index)
     shard = (sum(sizes[:rank]), sum(sizes))
     loss, log_sum_exp, _, _ = _ShardedLoss.apply(common.as_rows(input), labels, group, shard, overwrite_logits, options)
     return common.shaped_results(loss, log_sum_exp if return_log_sum_exp else None, input, target.shape, out_dtype)
