@@ -131,6 +131,8 @@ IN_A_FUNCTION = {
     "with T.Kernel(A[0]): pass": ["grid cannot depend on the contents"],
     "with T.Kernel(1, threads=(64, 32)): pass": ["1 to 1024 threads, not 64 x 32"],
     "with T.Kernel(1, cluster_dims=2): pass": ["clusters of blocks are not supported"],
+    "with T.Kernel(1): T.copy(A, A, eviction_policy='first')": ["eviction_policy must be", "not 'first'"],
+    "T.alloc_global((2**30, 2**30, 2**30), 'int8')": ["too large for any memory"],
     "with T.Kernel(1, is_npu=True): pass": ["older Ascend dialect"],
     "B = T.empty(4)": ["B is made by T.empty but not returned"],
     "return A": ["cannot return A"],

@@ -35,6 +35,8 @@ def copy(
     loop_layout: Fragment | None = None,
 ) -> None:
     """Copies and converts a tile. An element stands for the tile whose corner it is; what lies past an edge is zero."""
+    if eviction_policy not in (None, "evict_normal", "evict_first", "evict_last"):
+        core.refuse(f"eviction_policy must be evict_normal, evict_first or evict_last, not {eviction_policy!r}")
     core.copy(src, dst, loop_layout, not disable_tma, eviction_policy == "evict_first")
 
 
