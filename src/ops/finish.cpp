@@ -75,7 +75,7 @@ void Results::add_up() const {
   if (group_sums_) T::when(groups != 1, [&] { T::kernel(1, threads, add); });
 }
 
-// Unlike the whole of a row's loss, half of it cannot overflow for finite logits.
+// Without weights or smoothing, half of a row's loss cannot overflow for finite logits, though the whole can.
 Value Results::half_the_loss(const Running& row, const Value& i, const Value& answer, const Value& weight) const {
   const Value log_sum("log_sum", T::log(row.sum(i)));
   Value half = row.peak(i) * 0.5 - answer * 0.5 + log_sum * 0.5;

@@ -55,7 +55,7 @@ class Pass {
 
   void forward() const {
     multiply(Result::Logits, projection_.bias.has_value(), part(projection_.input), projection_.weight,
-             to_argument(projection_.bias));
+             projection_.bias);
     shard_statistics(logits(), part(targets_), {0, form_.classes}, part(statistics_), options_);
   }
 
@@ -63,9 +63,9 @@ class Pass {
     if (options_.reduction == Reduction::None) upstream.loss = part(upstream.loss);
     if (upstream.log_sum_exp) upstream.log_sum_exp = part(*upstream.log_sum_exp);
     cross_entropy_backward(logits(), part(targets_), part(statistics_), upstream, logits(), options_);
-    if (gradients.input) multiply(Result::Input, false, part(*gradients.input), projection_.weight, nullptr);
-    if (gradients.weight) multiply(Result::Weight, first_ > 0, part(projection_.input), *gradients.weight, nullptr);
-    if (gradients.bias) multiply(Result::Bias, first_ > 0, nullptr, nullptr, *gradients.bias);
+    if (gradients.input) multiply(Result::Input, false, part(*gradients.input), projection_.weight, {});
+    if (gradients.weight) multiply(Result::Weight, first_ > 0, part(projection_.input), *gradients.weight, {});
+    if (gradients.bias) multiply(Result::Bias, first_ > 0, {}, {}, *gradients.bias);
   }
 
  private:
@@ -83,11 +83,12 @@ class Pass {
     return logits;
   }
 
-  void multiply(Result result, bool adds, const Argument& input, const Argument& weight, const Argument& bias) const {
+  void multiply(Result result, bool adds, const OptionalView& input, const OptionalView& weight,
+                const OptionalView& bias) const {
     ProductForm form = form_;
     form.result = result;
     form.adds = adds;
-    kernel_for(form, targets_.device, options_.target)(options_.stream, input, weight, logits(), bias);
+    call(kernel_for(form, targets_.device, options_.target), options_.stream, input, weight, logits(), bias);
   }
 
   const Projection& projection_;
@@ -106,8 +107,9 @@ Dimensions workspace_shape(int64_t rows, int64_t classes, DType type) {
   const int64_t row_bytes = pitch * bits(type) / 8;
   const int64_t most = std::max(workspace_bytes / row_bytes / row_multiple * row_multiple, int64_t{16});
   const int64_t runs = std::max<int64_t>(ceil_div(rows, most), rows > small_workspace_bytes / row_bytes ? 2 : 1);
-  const int64_t each = runs == 1 ? rows : std::min(round_up(ceil_div(rows, runs), row_multiple), most);
-  return {std::max<int64_t>(each, 1), pitch};
+  const int64_t share = std::max<int64_t>(ceil_div(rows, runs), 1);
+  const int64_t rounded = std::min(round_up(share, row_multiple), most);
+  return {rounded < rows ? rounded : share, pitch};
 }
 
 void linear_statistics(const Projection& projection, const TensorView& targets, const TensorView& statistics,

@@ -93,9 +93,9 @@ class Forward : LossParameters {
 
     T::kernel(results_.groups + table.shape(0), tiling_.threads, [&](Value block) {
       T::annotate_min_blocks_per_sm(4);
-      const Value line("line", block - results_.groups);
-      const Value row("row", T::if_then_else(line < whole, line, whole + (line - whole) / parts));
-      const Value group("group", T::if_then_else(line < 0, block, row / group_rows_));
+      const Value reader("reader", block - results_.groups);  // negative if it fetches answers
+      const Value row("row", T::if_then_else(reader < whole, reader, whole + (reader - whole) / parts));
+      const Value group("group", T::if_then_else(reader < 0, block, row / group_rows_));
       const Value first_row("first_row", group * group_rows_);
       const auto read = [&](const LossParameters& source, const Value& part, int64_t of) {
         T::assume(row >= 0 && row < rows);
@@ -105,15 +105,16 @@ class Forward : LossParameters {
         });
       };
       T::when(
-          line >= whole, [&] { read(read_once, (line - whole) % parts, parts); },
+          reader >= whole, [&] { read(read_once, (reader - whole) % parts, parts); },
           [&] {
             T::when(
-                line >= 0, [&] { read(*this, 0, 1); },
+                reader >= 0, [&] { read(*this, 0, 1); },
                 [&] { T::copy(answers_to(labels_of(group), group), answers(first_row)); });
           });
 
       const Value end("end", T::min(first_row + group_rows_, rows));
       const Value readers("readers", end - first_row + T::max(end - T::max(first_row, whole), 0) * (parts - 1));
+      // With the block that fetches the answers, the last to finish finds that many before it.
       T::when(count_in(finished(group)) == readers, [&] {
         const Buffer answer = T::alloc_fragment("answer", group_rows_, T::float32);
         T::copy(answers(first_row), answer);
