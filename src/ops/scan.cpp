@@ -107,12 +107,12 @@ Tiling::Tiling(const LossForm& form) {
     rows = 4;
     width = 1;
   } else {
-    width = form.columns % vector == 0 ? vector : 1;  // or the rows cannot all start on a vector
-    per_lane = !has_long_rows(form) ? 4 * vector : width == 1 ? 16 : 32;
+    per_lane = has_long_rows(form) ? 32 : 4 * vector;
     const auto wanted = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(ceil_div(form.columns, per_lane))));
     threads = 256;
     lanes = has_long_rows(form) ? threads : std::min(wanted, warp_size);
     rows = threads / lanes;
+    width = form.columns % vector == 0 ? vector : 1;  // or the rows cannot all start on a vector
   }
   vectors = std::min(per_lane / width, ceil_div(form.columns, lanes * width));
 }
