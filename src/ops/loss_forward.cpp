@@ -15,7 +15,8 @@ constexpr int64_t rows_merged_together = 256;
 constexpr int64_t most_split_rows = 1024;
 constexpr int64_t most_parts = 16;
 constexpr int64_t part_bytes = 32768;
-constexpr int64_t merged_at_once = 32;  // numbers of a row, since each takes a register
+constexpr int64_t large_gpu_sms = 128;
+constexpr int64_t spare_registers = 32;  // for merging, in a block that first reads
 
 // A table of statistics. The first rows have a line each, and each of the last `split` has `parts`, that far apart.
 struct Parts {
@@ -77,26 +78,35 @@ class Forward : LossParameters {
   }
 
   // A block reads a row. But a GPU stands half idle while its last blocks finish, so each of the last rows is read by
-  // several. One more block for each group fetches its answers meanwhile, and the last of them all to finish merges.
+  // several. One more block for each group fetches its answers meanwhile.
   void scan_long_rows() const {
     const int64_t parts = std::min(ceil_div(form.columns * bits(form.type) / 8, part_bytes), most_parts);
     const Value split = T::min(rows, most_split_rows);
     const Value whole = rows - split;
     const Buffer table = T::alloc_global("parts", {whole + split * parts, running_statistics()}, T::float32);
     const Buffer answers = T::alloc_global("answers", rows, T::float32);
-    const Buffer finished = T::alloc_zeros("finished", results_.groups, T::int32);
+    const auto merge_group = [&](const Value& group, int64_t at_once) {
+      const Buffer answer = T::alloc_fragment("answer", group_rows_, T::float32);
+      T::copy(answers(group * group_rows_), answer);
+      merge({table, split, parts, std::min(parts, at_once)}, group, answer);
+    };
+
+    // The last block to finish can merge, which saves a launch. But to be counted, each block waits with no load in
+    // flight, and that costs more if other blocks are waiting for its place.
+    const int64_t blocks_per_sm = bits(form.type) == 16 && !form.smoothed ? 5 : 4;  // more would spill registers
+    const Value is_one_launch = rows <= std::min(group_rows_, large_gpu_sms * blocks_per_sm / parts);
+    const Buffer finished = T::alloc_zeros("finished", T::if_then_else(is_one_launch, 1, 0), T::int32);
 
     // Logits that no backward pass will want need not push others out of the cache. Whole rows are read as usual,
-    // since over gigabytes the hint costs 3%.
+    // since over gigabytes the hint costs 3 to 6%.
     LossParameters read_once = *this;
     if (!form_.gives_statistics) read_once.logits = T::streamed(logits);
 
-    T::kernel(results_.groups + table.shape(0), tiling_.threads, [&](Value block) {
-      T::annotate_min_blocks_per_sm(4);
+    const Value blocks = results_.groups + table.shape(0);
+    T::kernel(blocks, tiling_.threads, [&](Value block) {
+      T::annotate_min_blocks_per_sm(blocks_per_sm);
       const Value reader("reader", block - results_.groups);  // negative if it fetches answers
       const Value row("row", T::if_then_else(reader < whole, reader, whole + (reader - whole) / parts));
-      const Value group("group", T::if_then_else(reader < 0, block, row / group_rows_));
-      const Value first_row("first_row", group * group_rows_);
       const auto read = [&](const LossParameters& source, const Value& part, int64_t of) {
         T::assume(row >= 0 && row < rows);
         const Running found = scan(source, tiling_, row, part, of);
@@ -109,16 +119,16 @@ class Forward : LossParameters {
           [&] {
             T::when(
                 reader >= 0, [&] { read(*this, 0, 1); },
-                [&] { T::copy(answers_to(labels_of(group), group), answers(first_row)); });
+                [&] { T::copy(answers_to(labels_of(block), block), answers(block * group_rows_)); });
           });
-
-      const Value end("end", T::min(first_row + group_rows_, rows));
-      const Value readers("readers", end - first_row + T::max(end - T::max(first_row, whole), 0) * (parts - 1));
-      // With the block that fetches the answers, the last to finish finds that many before it.
-      T::when(count_in(finished(group)) == readers, [&] {
-        const Buffer answer = T::alloc_fragment("answer", group_rows_, T::float32);
-        T::copy(answers(first_row), answer);
-        merge({table, split, parts, std::min(parts, merged_at_once / running_statistics())}, group, answer);
+      T::when(is_one_launch, [&] {
+        T::when(count_in(finished(0)) == blocks - 1, [&] { merge_group(0, spare_registers / running_statistics()); });
+      });
+    });
+    T::when(!is_one_launch, [&] {
+      T::kernel(results_.groups, group_rows_, [&](Value group) {
+        T::annotate_min_blocks_per_sm(1);
+        merge_group(group, parts);
       });
     });
   }

@@ -8,7 +8,7 @@ from tilewright.ops import cross_entropy_forward
 from .reference import assert_close, cross_entropy, random_case
 
 
-# On a GPU: a thread, a few lanes, and a warp to a row; then long rows, in parts and whole.
+# On a GPU: a thread, a few lanes, and a warp to a row; then long rows, in one launch and in two.
 @pytest.mark.parametrize(
     ("classes", "row_counts", "dtype", "reduction"),
     [
@@ -16,7 +16,7 @@ from .reference import assert_close, cross_entropy, random_case
         (33, [0, 1, 257], torch.float32, "mean"),
         (2056, [9], torch.bfloat16, "sum"),
         (4100, [2, 41], torch.float32, "mean"),
-        (36868, [1, 33], torch.float32, "sum"),
+        (36868, [1, 33, 103], torch.float32, "sum"),
         (8201, [3], torch.float16, "none"),
     ],
 )
@@ -39,7 +39,7 @@ def test_many_rows(device):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("rows", [3, 256, 257, 1024, 1025, 1500])
+@pytest.mark.parametrize("rows", [3, 213, 214, 257, 1024, 1025, 1500])
 def test_a_call_sees_nothing_of_earlier_ones_or_of_other_streams(rows):
     cases = [random_case(rows, 40000, torch.bfloat16, "cuda") for _ in range(2)]
     cases[1][0].mul_(3)
