@@ -153,11 +153,17 @@ def few():
     } | ({"Liger": LigerCrossEntropyLoss()} if HAS_LIGER else {})
     for rows in (64, 128, 256, 1024):
         logits, targets = random_case(rows, CLASSES, torch.bfloat16)
-        ways = [(whole_call, prepare, 100) for whole_call in (False, True) for prepare in (flush, logits.max)]
-        row(rows, "reading", *(reading(logits, *way, allocates=True) for way in ways))
-        row(rows, "reading, into a given tensor", *(reading(logits, *way) for way in ways))
+        ways = [(whole_call, prepare, 24) for whole_call in (False, True) for prepare in (flush, logits.max)]
+        timers = {
+            "reading": functools.partial(reading, logits, allocates=True),
+            "reading, into a given tensor": functools.partial(reading, logits),
+        }
         for rival, function in rivals.items():
-            row(rows, rival, *(microseconds(functools.partial(function, logits, targets), *way) for way in ways))
+            timers[rival] = functools.partial(microseconds, functools.partial(function, logits, targets))
+        # They take turns, since the host's speed drifts.
+        turns = torch.tensor([[[timer(*way) for way in ways] for timer in timers.values()] for _ in range(5)])
+        for rival, times in zip(timers, turns.median(0).values.tolist(), strict=True):
+            row(rows, rival, *times)
 
 
 def small():
