@@ -104,7 +104,7 @@ Tiling::Tiling(const LossForm& form) {
   if (!form.for_gpu) {
     threads = warp_size;
     lanes = 16;
-    rows = 4;
+    rows = form.columns > lanes * per_lane ? 1 : 8;  // a core reads at half the speed if rows take turns
     width = 1;
   } else {
     per_lane = has_long_rows(form) ? 32 : 4 * vector;
