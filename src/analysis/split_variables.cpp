@@ -56,21 +56,28 @@ class Uses {
     }
   }
 
-  // Any number of times, or none.
+  // Any number of times, or none. What an earlier visit found is kept, or each loop around would double the work.
   void repeat(const Block& body, Sources& sources) {
-    size_t before = 0;
-    do {
-      before = sources.size();
-      Sources after = sources;
+    const auto [found, is_new] = at_start_.try_emplace(&body);
+    Sources& known = found->second;
+    const auto learns = [&](Sources& more) {
+      const size_t before = known.size();
+      known.merge(more);
+      return known.size() > before;
+    };
+    for (bool has_news = learns(sources) || is_new; has_news;) {
+      Sources after = known;
       Sources jumping;
       follow(body, after, jumping);
-      sources.merge(after);
-      sources.merge(jumping);
-    } while (sources.size() > before);
+      after.merge(jumping);
+      has_news = learns(after);
+    }
+    sources = known;
   }
 
   Storage variable_;
   std::unordered_map<const StmtNode*, const StmtNode*> joined_;
+  std::unordered_map<const Block*, Sources> at_start_;
 };
 
 class Renamer {

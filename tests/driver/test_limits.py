@@ -44,6 +44,31 @@ def test_loops_and_branches_nested_deep(target):
     assert (x[:64] == 63).all()
 
 
+def test_a_variable_set_at_every_depth(target):
+    @T.macro
+    def nest(X, v, depth):
+        if depth > 0:
+            for _ in T.serial(X[64]):
+                v[0] = X[64] + depth
+                nest(X, v, depth - 1)
+
+    @T.prim_func
+    def deep(X: T.Tensor((65,), "int32"), Y: T.Tensor((64,), "int32")):
+        with T.Kernel(1, threads=64):
+            v = T.alloc_local(1, "int32")
+            v[0] = T.get_thread_binding()
+            X[v[0]] = v[0]
+            v[0] = 0
+            nest(X, v, 50)
+            if v[0] == 2:  # all threads agree by now
+                for i in T.Parallel(64):
+                    Y[i] = X[63 - i]
+
+    x, y = np.ones(65, "int32"), np.zeros(64, "int32")
+    tilewright.compile(deep, target=target)(x, y)
+    np.testing.assert_array_equal(y, np.arange(64)[::-1])
+
+
 @pytest.mark.parametrize("shape", ["fragments", "shared"])
 def test_a_long_chain_of_tiles(shape, target):
     x = np.arange(ROWS * COLUMNS, dtype="float32").reshape(ROWS, COLUMNS)
