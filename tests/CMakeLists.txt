@@ -1,9 +1,10 @@
 include(FetchContent)
 set(BUILD_GMOCK OFF CACHE BOOL "")
 set(INSTALL_GTEST OFF CACHE BOOL "")
-FetchContent_Declare(googletest URL https://github.com/google/googletest/archive/refs/tags/v1.15.2.tar.gz
-                     FIND_PACKAGE_ARGS NAMES GTest)
-FetchContent_MakeAvailable(googletest)
+# Named as its package is, so that GTest_ROOT can say where an installed one lies.
+FetchContent_Declare(GTest URL https://github.com/google/googletest/archive/refs/tags/v1.15.2.tar.gz
+                     FIND_PACKAGE_ARGS CONFIG)
+FetchContent_MakeAvailable(GTest)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(tilewright_tests ${sources})
