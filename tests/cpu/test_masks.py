@@ -83,3 +83,18 @@ def test_only_the_lanes_that_take_a_branch_update_and_accumulate():
     taken = x % 3 == 1
     assert_array_equal(counts, [*np.bincount(x[taken] % 8, minlength=8), x[taken].sum()])
     assert_array_equal(out, np.where(taken, 100_000 // np.where(taken, x, 1), x % (x[::-1] | 1)))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int16"])
+def test_a_constant_that_fills_only_the_first_lanes(dtype):
+    """With AVX-512, g++ 12.2 repeats the start of such a constant if it takes it for one wide integer."""
+
+    @T.prim_func
+    def steps(Y: T.Tensor((16, 16), dtype)):
+        with T.Kernel(1, threads=16):
+            for row in list(range(16)):
+                for i in T.Parallel(16):
+                    Y[row, i] = T.if_then_else(i < row, 1, 0)
+
+    y = tl.compile(steps, out_idx=-1, target="cpu")()
+    assert_array_equal(y, np.tri(16, k=-1))

@@ -68,16 +68,21 @@ tw_inline tw_vector<int> tw_lane_numbers() {
   return tw_each<int>([](int lane) { return lane; });
 }
 
+// Not memcpy, which GCC takes to move one wide integer. With AVX-512, 12.2 then stores {1, 1, 1, 1, 0, ...} as all
+// ones.
+template <class X>
+struct __attribute__((packed, may_alias)) tw_unaligned {
+  X value;
+};
+
 template <int Lanes = tw_lanes, class T>
 tw_inline tw_vector<T, Lanes> tw_load(const T* from) {
-  tw_vector<T, Lanes> x;
-  __builtin_memcpy(&x, from, sizeof x);
-  return x;
+  return ((const tw_unaligned<tw_vector<T, Lanes>>*)from)->value;
 }
 
 template <class T, class X>
 tw_inline void tw_store(T* to, X x) {
-  __builtin_memcpy(to, &x, sizeof x);
+  ((tw_unaligned<X>*)to)->value = x;
 }
 
 // Tells the compiler that the array holds some value, without writing one.
