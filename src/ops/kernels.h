@@ -6,6 +6,7 @@
 #include <string>
 
 #include "driver/target.h"
+#include "ops/processor.h"
 #include "tilewright/kernel.h"
 #include "tilewright/ops.h"
 
@@ -23,13 +24,15 @@ void call(const Kernel& kernel, Stream stream, const Given&... given) {
   kernel.call(std::array<Argument, sizeof...(Given)>{to_argument(given)...}, stream);
 }
 
-// `Form` is all that a program is specialised on, and `make_program(form)` writes it. This sets its `for_gpu`.
+// `Form` is all that a program is specialised on, and `make_program(form)` writes it. This sets its `processor`.
 template <class Form>
 const Kernel& kernel_for(Form form, int device, std::string_view target_name) {
   using Kind = driver::Target::Kind;
   driver::Target target = driver::resolve_target(target_name);
   if (target.kind == Kind::Auto) target.kind = driver::kind_for(device);
-  form.for_gpu = target.kind != Kind::Cpu;
+  form.processor = target.kind == Kind::Cpu      ? Processor::Cpu
+                   : target.kind == Kind::Ascend ? Processor::Npu
+                                                 : Processor::Gpu;
 
   static std::mutex mutex;
   // Never destroyed, since at exit the GPU's driver may be gone first.

@@ -3,6 +3,7 @@
 
 #include <compare>
 
+#include "ops/processor.h"
 #include "tilewright/language.h"
 #include "tilewright/ops.h"
 
@@ -22,7 +23,7 @@ struct LossForm {
   bool z_loss;
   bool capped;
   DType stride_type = DType::Int32;  // unless rows are too far apart for it
-  bool for_gpu = false;
+  Processor processor = Processor::Cpu;
 
   auto operator<=>(const LossForm&) const = default;
 };

@@ -94,7 +94,8 @@ class Forward : LossParameters {
     // The last block to finish can merge, which saves a launch. But to be counted, each block waits with no load in
     // flight, and that costs more if other blocks are waiting for its place.
     const int64_t blocks_per_sm = bits(form.type) == 16 && !form.smoothed ? 5 : 4;  // more would spill registers
-    const Value is_one_launch = rows <= std::min(group_rows_, large_gpu_sms * blocks_per_sm / parts);
+    const bool can_count = form.processor == Processor::Gpu;
+    const Value is_one_launch = can_count && rows <= std::min(group_rows_, large_gpu_sms * blocks_per_sm / parts);
     const Buffer finished = T::alloc_zeros("finished", T::if_then_else(is_one_launch, 1, 0), T::int32);
 
     // Logits that no backward pass will want need not push others out of the cache. Whole rows are read as usual,
@@ -121,6 +122,7 @@ class Forward : LossParameters {
                 reader >= 0, [&] { read(*this, 0, 1); },
                 [&] { T::copy(answers_to(labels_of(block), block), answers(block * group_rows_)); });
           });
+      if (!can_count) return;
       T::when(is_one_launch, [&] {
         T::when(count_in(finished(0)) == blocks - 1, [&] { merge_group(0, spare_registers / running_statistics()); });
       });

@@ -3,6 +3,7 @@
 
 #include <compare>
 
+#include "ops/processor.h"
 #include "tilewright/dtype.h"
 #include "tilewright/program.h"
 
@@ -22,7 +23,7 @@ struct ProductForm {
   int64_t classes;
   int64_t logits_stride;
   bool adds = false;  // to the bias for Logits, and otherwise to the result's old value
-  bool for_gpu = false;
+  Processor processor = Processor::Cpu;
 
   auto operator<=>(const ProductForm&) const = default;
 };

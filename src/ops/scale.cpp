@@ -11,7 +11,7 @@ namespace T = tile;
 struct ScaleForm {
   DType type;
   int64_t columns;
-  bool for_gpu = false;
+  Processor processor = Processor::Cpu;
 
   auto operator<=>(const ScaleForm&) const = default;
 };
