@@ -6,7 +6,6 @@
 #include <string>
 
 #include "driver/target.h"
-#include "ops/processor.h"
 #include "tilewright/kernel.h"
 #include "tilewright/ops.h"
 
@@ -24,15 +23,13 @@ void call(const Kernel& kernel, Stream stream, const Given&... given) {
   kernel.call(std::array<Argument, sizeof...(Given)>{to_argument(given)...}, stream);
 }
 
-// `Form` is all that a program is specialised on, and `make_program(form)` writes it. This sets its `processor`.
+// `Form` is all that a program is specialised on, and `make_program(form)` writes it. This sets its `target`.
 template <class Form>
 const Kernel& kernel_for(Form form, int device, std::string_view target_name) {
   using Kind = driver::Target::Kind;
   driver::Target target = driver::resolve_target(target_name);
   if (target.kind == Kind::Auto) target.kind = driver::kind_for(device);
-  form.processor = target.kind == Kind::Cpu      ? Processor::Cpu
-                   : target.kind == Kind::Ascend ? Processor::Npu
-                                                 : Processor::Gpu;
+  form.target = target.kind;
 
   static std::mutex mutex;
   // Never destroyed, since at exit the GPU's driver may be gone first.

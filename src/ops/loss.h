@@ -3,7 +3,7 @@
 
 #include <compare>
 
-#include "ops/processor.h"
+#include "driver/target.h"
 #include "tilewright/language.h"
 #include "tilewright/ops.h"
 
@@ -23,7 +23,7 @@ struct LossForm {
   bool z_loss;
   bool capped;
   DType stride_type = DType::Int32;  // unless rows are too far apart for it
-  Processor processor = Processor::Cpu;
+  driver::Target::Kind target = driver::Target::Kind::Cpu;
 
   auto operator<=>(const LossForm&) const = default;
 };

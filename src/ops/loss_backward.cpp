@@ -22,7 +22,7 @@ class Backward : LossParameters {
     const int64_t height = std::min<int64_t>(elements / width, 256);
     const Value across = T::ceildiv(form.columns, width);
 
-    T::kernel(T::ceildiv(rows, height) * across, form.processor == Processor::Cpu ? 32 : 256, [&](Value block) {
+    T::kernel(T::ceildiv(rows, height) * across, form.target == driver::Target::Kind::Cpu ? 32 : 256, [&](Value block) {
       const Value first_row("first_row", block / across * height);
       T::assume(first_row < rows);
       const Value start("start", block % across * width);

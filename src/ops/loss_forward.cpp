@@ -94,7 +94,7 @@ class Forward : LossParameters {
     // The last block to finish can merge, which saves a launch. But to be counted, each block waits with no load in
     // flight, and that costs more if other blocks are waiting for its place.
     const int64_t blocks_per_sm = bits(form.type) == 16 && !form.smoothed ? 5 : 4;  // more would spill registers
-    const bool can_count = form.processor == Processor::Gpu;
+    const bool can_count = form.target != driver::Target::Kind::Ascend;             // which has no ordered atomics
     const Value is_one_launch = can_count && rows <= std::min(group_rows_, large_gpu_sms * blocks_per_sm / parts);
     const Buffer finished = T::alloc_zeros("finished", T::if_then_else(is_one_launch, 1, 0), T::int32);
 

@@ -24,7 +24,7 @@ void multiply(const ProductForm& form, const Buffer& a, const Buffer& b, const B
   const bool transpose_b = form.result == Result::Logits;
   const int64_t height = 128;
   const int64_t width = tile_extent(transpose_b ? form.classes : form.features, 256);
-  const int64_t depth = form.processor == Processor::Cpu ? 128 : 1024 / bits(form.type);
+  const int64_t depth = form.target == driver::Target::Kind::Cpu ? 128 : 1024 / bits(form.type);
 
   T::kernel({T::ceildiv(c.shape(1), width), T::ceildiv(c.shape(0), height)}, 256, [&](Value bx, Value by) {
     T::use_swizzle(8);

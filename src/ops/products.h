@@ -3,7 +3,7 @@
 
 #include <compare>
 
-#include "ops/processor.h"
+#include "driver/target.h"
 #include "tilewright/dtype.h"
 #include "tilewright/program.h"
 
@@ -23,7 +23,7 @@ struct ProductForm {
   int64_t classes;
   int64_t logits_stride;
   bool adds = false;  // to the bias for Logits, and otherwise to the result's old value
-  Processor processor = Processor::Cpu;
+  driver::Target::Kind target = driver::Target::Kind::Cpu;
 
   auto operator<=>(const ProductForm&) const = default;
 };

@@ -11,7 +11,7 @@ namespace T = tile;
 struct ScaleForm {
   DType type;
   int64_t columns;
-  Processor processor = Processor::Cpu;
+  driver::Target::Kind target = driver::Target::Kind::Cpu;
 
   auto operator<=>(const ScaleForm&) const = default;
 };

@@ -40,7 +40,7 @@ class Step {
  private:
   // A GPU reads 16-bit logits so fast that each instruction spent on one counts.
   bool is_narrow() const {
-    return loss_.form.processor != Processor::Cpu && bits(loss_.form.type) == 16 && !loss_.form.capped;
+    return loss_.form.target != driver::Target::Kind::Cpu && bits(loss_.form.type) == 16 && !loss_.form.capped;
   }
 
   Value column(const Value& vector) const { return start_ + vector * (tiling_.lanes * tiling_.width); }
@@ -96,14 +96,14 @@ class Step {
 
 bool has_long_rows(const LossForm& form) {
   constexpr int64_t long_row_bytes = 16384;  // up to here a warp or less reads a row, and needs no barrier
-  return form.processor != Processor::Cpu && form.columns * bits(form.type) / 8 > long_row_bytes;
+  return form.target != driver::Target::Kind::Cpu && form.columns * bits(form.type) / 8 > long_row_bytes;
 }
 
 Tiling::Tiling(const LossForm& form) {
   constexpr int64_t warp_size = 32;
   const int64_t vector = 128 / bits(form.type);
   int64_t per_lane = 16;
-  if (form.processor == Processor::Cpu) {
+  if (form.target == driver::Target::Kind::Cpu) {
     threads = warp_size;
     lanes = 16;
     rows = form.columns > lanes * per_lane ? 1 : 8;  // a core reads at half the speed if rows take turns
