@@ -39,7 +39,7 @@ def test_many_rows(device):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("rows", [3, 213, 214, 257, 1024, 1025, 1500])
+@pytest.mark.parametrize("rows", [3, 213, 214, 256, 257, 1024, 1025, 1500])
 def test_a_call_sees_nothing_of_earlier_ones_or_of_other_streams(rows):
     cases = [random_case(rows, 40000, torch.bfloat16, "cuda") for _ in range(2)]
     cases[1][0].mul_(3)
