@@ -111,6 +111,14 @@ bool jumps_out(const Block& block) {
   });
 }
 
+bool may_wait_for_blocks(const Block& block) {
+  const auto polls = [](const Stmt& statement) {
+    const auto* atomic = statement->as<Atomic>();
+    return atomic && atomic->result.defined() && atomic->target.buffer->memory() == Memory::Global;
+  };
+  return contains(block, [&](const Stmt& statement) { return statement->is<Loop>() && contains({statement}, polls); });
+}
+
 bool may_divide_by_zero(const Expr& expr) {
   const bool divides = expr.is(Op::FloorDiv) || expr.is(Op::FloorMod) || expr.is(Op::TruncDiv) || expr.is(Op::TruncMod);
   return divides && !expr[1].is(Op::Constant);

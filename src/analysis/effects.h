@@ -64,6 +64,10 @@ StorageSet exposed_in(const ir::Block& block);
 // Whether a Jump in the block can leave it.
 bool jumps_out(const ir::Block& block);
 
+// Whether some loop with no bound learns a value from an atomic on global memory, as one that awaits another block
+// must.
+bool may_wait_for_blocks(const ir::Block& block);
+
 // Whether this one operation, whatever its operands, could fault if it were moved out of a branch.
 bool may_divide_by_zero(const ir::Expr& expr);
 

@@ -1,3 +1,4 @@
+#include "analysis/effects.h"
 #include "analysis/simplify.h"
 #include "analysis/thread_scopes.h"
 #include "analysis/wrap_values.h"
@@ -65,13 +66,6 @@ void place_tiles(Kernel& kernel) {
   });
 }
 
-bool spins(const Stmt& statement) {
-  return statement->is<Loop>() && contains({statement}, [](const Stmt& inner) {
-           const auto* atomic = inner->as<Atomic>();
-           return atomic && atomic->result.defined() && atomic->target.buffer->memory() == Memory::Global;
-         });
-}
-
 }  // namespace
 
 Program lower(const Function& function, Assumptions assumptions, int lanes) {
@@ -92,7 +86,7 @@ Program lower(const Function& function, Assumptions assumptions, int lanes) {
     place_tiles(kernel);
     kernel.prints = contains(kernel.body, [](const Stmt& statement) { return statement->is<Print>(); });
     kernel.syncs = contains(kernel.body, [](const Stmt& statement) { return statement->is<Barrier>(); });
-    kernel.spins = contains(kernel.body, spins);
+    kernel.spins = analysis::may_wait_for_blocks(kernel.body);
     program.kernels.push_back(std::move(kernel));
   }
   return program;

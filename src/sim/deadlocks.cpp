@@ -70,14 +70,12 @@ void report_grid_deadlock(const Block& block, Block::Status status) {
     if (other.live != 0 && other.back_edges > warp->back_edges) warp = &other;
   }
   const std::string name = block_name(block.launch, warp->block);
-  throw KernelFault(describe(
-      where_of(block, *warp), "error",
-      status == Block::Status::AtGridBarrier
-          ? concat("only some blocks reach this grid barrier\n", name, " waits here, but another has ended")
-          : concat("deadlock in ", name, "\n", thread_names({warp->thread(first(warp->paths.front().lanes))}),
-                   " spins in this loop, and no thread is left that could end it",
-                   block.settings.sampled_blocks != 0 ? "\nhelp: blocks that wait for each other cannot be sampled"
-                                                      : "")));
+  throw KernelFault(
+      describe(where_of(block, *warp), "error",
+               status == Block::Status::AtGridBarrier
+                   ? concat("only some blocks reach this grid barrier\n", name, " waits here, but another has ended")
+                   : concat("deadlock in ", name, "\n", thread_names({warp->thread(first(warp->paths.front().lanes))}),
+                            " spins in this loop, and no thread is left that could end it")));
 }
 
 void report_missed_barrier(const Block& block, const std::vector<Warp*>& arrived) {

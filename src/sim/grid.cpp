@@ -11,6 +11,7 @@
 #include <thread>
 #include <utility>
 
+#include "analysis/effects.h"
 #include "sim/reports.h"
 #include "support/function_ref.h"
 #include "support/text.h"
@@ -55,7 +56,7 @@ class Grid {
       throw KernelFault(describe(kernel_.where, "error",
                                  concat("a grid barrier needs all blocks to be resident, and ", count_, " cannot be")));
     }
-    if (sample != 0 && sample < count_ && !kernel_.cooperative) {
+    if (sample != 0 && sample < count_ && !kernel_.cooperative && !analysis::may_wait_for_blocks(kernel_.body)) {
       tell_user(concat("running ", sample, " of the ", count_, " blocks of ", kernel_.name,
                        ", so its results are incomplete"));
       count_ = sample;

@@ -191,6 +191,13 @@ TEST(SimGrid, SamplesTheFirstAndLastBlocks) {
   EXPECT_EQ(Harness::output(), "0\n50\n100\n");
 }
 
+TEST(SimGrid, BlocksThatWaitForEachOtherAreNotSampled) {
+  const Setting sample("TILEWRIGHT_SIM_BLOCKS", "3");
+  std::vector<int32_t> values(41);
+  EXPECT_EQ(chain(MemoryOrder::Acquire, 1, values), "");
+  EXPECT_EQ(values[0], 40);
+}
+
 TEST(SimGrid, CanBeInterrupted) {
   Harness k(32, 4);
   k.interrupt = [] { throw std::logic_error("interrupted"); };
