@@ -172,6 +172,33 @@ TEST(Embedded, OneNameIsOneSizeOrOneParameter) {
   EXPECT_THROW(copy_into("x"), CompileError);
 }
 
+TEST(Embedded, OnlyAReleaseAndAnAcquirePassDataBetweenBlocks) {
+  using enum T::MemoryOrder;
+  const auto passed = [](T::MemoryOrder store, T::MemoryOrder load) {
+    const Program program = T::program("pass", [&] {
+      const T::Buffer x = T::tensor("x", 3, T::int32);
+      T::kernel(2, 1, [&](Value block) {
+        T::when(block == 0, [&] {
+          x(1) = 7;
+          T::atomic_store(x(0), 1, store);
+        });
+        T::when(block == 1, [&] {
+          T::loop([&] { T::when(T::atomic_load(x(0), load) == 1, [] { T::loop_break(); }); });
+          x(2) = x(1);
+        });
+      });
+    });
+    std::vector x{0, 0, 0};
+    compile(program, "sim")(TensorView(x.data(), DType::Int32, {3}));
+    return x[2];
+  };
+  EXPECT_EQ(passed(Release, Acquire), 7);
+  EXPECT_EQ(passed(SeqCst, SeqCst), 7);
+  EXPECT_THROW(passed(Relaxed, Acquire), KernelFault);
+  EXPECT_THROW(passed(Release, Relaxed), KernelFault);
+  EXPECT_THROW(passed(Acquire, Acquire), CompileError);
+}
+
 TEST(Embedded, ThreadsRecordProgramsAtOnce) {
   const auto text = [](int factor) {
     return on_one_block([&](const T::Buffer& x) {

@@ -34,15 +34,14 @@ void cummax(const Region& source, const Region& target, int axis = 0, bool rever
 void cumsum(const Region& source, const Region& target, int axis = 0, bool reverse = false);
 void finalize_reducer(const Buffer& reducer, Here here = Here::current());
 
-// With AcqRel, a thread sees what was written before the earlier updates of that order.
-enum class MemoryOrder : uint8_t { Relaxed, AcqRel };
+// As in C++: a thread that acquires a value sees all that was written before its release.
+enum class MemoryOrder : uint8_t { Relaxed, Acquire, Release, AcqRel, SeqCst };
 // Each thread that gets here makes one update, and learns the old value.
 Value atomic_add(const Element& target, const Operand& value, MemoryOrder order = MemoryOrder::Relaxed);
 Value atomic_max(const Element& target, const Operand& value, MemoryOrder order = MemoryOrder::Relaxed);
 Value atomic_min(const Element& target, const Operand& value, MemoryOrder order = MemoryOrder::Relaxed);
-// Sequentially consistent, so that one block can tell another that its results are there.
-Value atomic_load(const Element& source, Here here = Here::current());
-void atomic_store(const Element& target, const Operand& value);
+Value atomic_load(const Element& source, MemoryOrder order = MemoryOrder::SeqCst, Here here = Here::current());
+void atomic_store(const Element& target, const Operand& value, MemoryOrder order = MemoryOrder::SeqCst);
 // Adds a whole tile, pairing elements as `copy` does.
 void atomic_add_tile(const Region& target, const Region& source);
 

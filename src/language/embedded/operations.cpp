@@ -19,9 +19,19 @@ void reduce(std::string_view kind, const Region& source, const Region& target, c
   language::reduce(kind, take(source), take(target), options.axis, options.clear);
 }
 
+ir::MemoryOrder order_of(MemoryOrder given) {
+  switch (given) {
+    case MemoryOrder::Relaxed: return ir::MemoryOrder::Relaxed;
+    case MemoryOrder::Acquire: return ir::MemoryOrder::Acquire;
+    case MemoryOrder::Release: return ir::MemoryOrder::Release;
+    case MemoryOrder::AcqRel: return ir::MemoryOrder::AcqRel;
+    default: return ir::MemoryOrder::SeqCst;
+  }
+}
+
 Value atomic(Combiner combiner, const Element& target, const Operand& value, MemoryOrder given) {
   const language::Value update = take(value);
-  const ir::MemoryOrder order = given == MemoryOrder::AcqRel ? ir::MemoryOrder::AcqRel : ir::MemoryOrder::Relaxed;
+  const ir::MemoryOrder order = order_of(given);
   return Bridge::wrap<Value>(language::atomic_update(Bridge::value(target), update,
                                                      {.combiner = combiner, .order = order, .return_old = true}));
 }
@@ -84,12 +94,12 @@ Value atomic_max(const Element& target, const Operand& value, MemoryOrder order)
 Value atomic_min(const Element& target, const Operand& value, MemoryOrder order) {
   return atomic(Combiner::Min, target, value, order);
 }
-Value atomic_load(const Element& source, Here here) {
+Value atomic_load(const Element& source, MemoryOrder order, Here here) {
   at(here);
-  return Bridge::wrap<Value>(language::atomic_load(Bridge::value(source)));
+  return Bridge::wrap<Value>(language::atomic_load(Bridge::value(source), order_of(order)));
 }
-void atomic_store(const Element& target, const Operand& value) {
-  language::atomic_store(Bridge::value(target), take(value));
+void atomic_store(const Element& target, const Operand& value, MemoryOrder order) {
+  language::atomic_store(Bridge::value(target), take(value), order_of(order));
 }
 void atomic_add_tile(const Region& target, const Region& source) {
   language::atomic_update(take(target), take(source));
