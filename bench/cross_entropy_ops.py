@@ -109,8 +109,7 @@ def random_case(rows, classes, dtype):
     return torch.randn(rows, classes, dtype=dtype, device="cuda"), torch.randint(classes, (rows,), device="cuda")
 
 
-def mean_loss(logits, targets):
-    return ops.cross_entropy_forward(logits, targets, reduction="mean")
+mean_loss = functools.partial(ops.cross_entropy_forward, reduction="mean")
 
 
 def pytorch_loss(logits, targets, reduction="mean"):
