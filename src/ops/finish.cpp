@@ -33,7 +33,7 @@ void Results::finish(const Value& group, const Running& row, const Buffer& label
   T::parallel(rows_per_group, [&](Value i) {
     const Value at("row", group * rows_per_group + i);
     if (form_.gives_statistics) {
-      row.save(i, statistics_per_row - 1, [&](int statistic) { return statistics_(at, statistic); });
+      for (int which = 0; which < Statistic::answer; ++which) statistics_(at, which) = row.statistic(which, i);
       statistics_(at, Statistic::answer) = answer(i);
     }
     if (form_.gives_log_sum_exp) log_sum_exp_(at) = row.peak(i) + T::log(row.sum(i));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/finish.h"
+#include "ops/parts.h"
 #include "support/numbers.h"
 
 namespace tilewright::ops {
@@ -15,16 +16,7 @@ constexpr int64_t rows_merged_together = 256;
 constexpr int64_t most_split_rows = 1024;
 constexpr int64_t most_parts = 16;
 constexpr int64_t part_bytes = 32768;
-constexpr int64_t large_gpu_sms = 128;
-constexpr int64_t spare_registers = 32;  // for merging, in a block that first reads
-
-// A table of statistics. The first rows have a line each, and each of the last `split` has `parts`, that far apart.
-struct Parts {
-  Buffer table;
-  Value split;
-  Value parts;
-  int64_t at_once;  // the parts to read together, since their latency is all that merging costs
-};
+constexpr int64_t words_awaited_at_once = 16;  // more would spill registers
 
 class Forward : LossParameters {
  public:
@@ -42,8 +34,6 @@ class Forward : LossParameters {
   }
 
  private:
-  int running_statistics() const { return 1 + (form.smoothed ? Statistic::mass : Statistic::sum); }
-
   Buffer labels_of(const Value& group) const {
     T::assume(group >= 0 && group * group_rows_ < rows);
     const Buffer label = T::alloc_fragment("label", group_rows_, T::int64);
@@ -73,112 +63,70 @@ class Forward : LossParameters {
       T::annotate_min_blocks_per_sm(1);
       const Buffer answer = T::alloc_fragment("answer", group_rows_, T::float32);
       T::clear(answer);
-      merge({table, rows, shards, 8}, group, answer);
+      const Buffer label = labels_of(group);
+      const Parts parts{*this, table, statistics_per_row, rows, shards, 8};
+      results_.finish(group, parts.merge(group * group_rows_, answer), label, answer);
     });
   }
 
   // A block reads a row. But a GPU stands half idle while its last blocks finish, so each of the last rows is read by
-  // several. One more block for each group fetches its answers meanwhile.
+  // several.
   void scan_long_rows() const {
-    const int64_t parts = std::min(ceil_div(form.columns * bits(form.type) / 8, part_bytes), most_parts);
+    const int64_t count = std::min(ceil_div(form.columns * bits(form.type) / 8, part_bytes), most_parts);
+    const int statistics = 1 + (form.smoothed ? Statistic::mass : Statistic::sum);
     const Value split = T::min(rows, most_split_rows);
     const Value whole = rows - split;
-    const Buffer table = T::alloc_global("parts", {whole + split * parts, running_statistics()}, T::float32);
-    const Buffer answers = T::alloc_global("answers", rows, T::float32);
-    const auto merge_group = [&](const Value& group, int64_t at_once) {
-      const Buffer answer = T::alloc_fragment("answer", group_rows_, T::float32);
-      T::copy(answers(group * group_rows_), answer);
-      merge({table, split, parts, std::min(parts, at_once)}, group, answer);
-    };
+    const Value readers = whole + split * count;
 
-    // The last block to finish can merge, which saves a launch. But to be counted, each block waits with no load in
-    // flight, and that costs more if other blocks are waiting for its place.
-    const int64_t blocks_per_sm = bits(form.type) == 16 && !form.smoothed ? 5 : 4;  // more would spill registers
-    const bool can_count = form.target != driver::Target::Kind::Ascend;             // which has no ordered atomics
-    const Value is_one_launch = can_count && rows <= std::min(group_rows_, large_gpu_sms * blocks_per_sm / parts);
-    const Buffer finished = T::alloc_zeros("finished", T::if_then_else(is_one_launch, 1, 0), T::int32);
+    // One more block can await the parts and merge them, which saves a launch. Only one may, lest waiting blocks leave
+    // the readers no room.
+    const bool can_wait = form.target != driver::Target::Kind::Ascend;  // which has no atomic loads
+    const Value is_one_launch = can_wait && results_.groups == 1;
+    const Buffer zeros =
+        T::alloc_zeros("awaited", {T::if_then_else(is_one_launch, readers, 0), statistics}, T::float32);
+    const Buffer table = T::alloc_global("parts", {T::if_then_else(is_one_launch, 0, readers), statistics}, T::float32);
+    const Parts awaited{*this, zeros, statistics, split, count, std::min(count, words_awaited_at_once / statistics),
+                        true};
+    const Parts stored{*this, table, statistics, split, count, count};
 
     // Logits that no backward pass will want need not push others out of the cache. Whole rows are read as usual,
     // since over gigabytes the hint costs 3 to 6%.
     LossParameters read_once = *this;
     if (!form_.gives_statistics) read_once.logits = T::streamed(logits);
 
-    const Value blocks = results_.groups + table.shape(0);
-    T::kernel(blocks, tiling_.threads, [&](Value block) {
-      T::annotate_min_blocks_per_sm(blocks_per_sm);
-      const Value reader("reader", block - results_.groups);  // negative if it fetches answers
-      const Value row("row", T::if_then_else(reader < whole, reader, whole + (reader - whole) / parts));
-      const auto read = [&](const LossParameters& source, const Value& part, int64_t of) {
+    T::kernel(readers + T::cast(is_one_launch, T::int32), tiling_.threads, [&](Value block) {
+      T::annotate_min_blocks_per_sm(bits(form.type) == 16 && !form.smoothed ? 5 : 4);  // more would spill registers
+      const auto read_whole = [&] {
+        T::assume(block < rows);
+        stored.save(scan(*this, tiling_, block), block, 0);
+      };
+      const auto read_part = [&] {
+        const Value row("row", whole + (block - whole) / count);
+        const Value part("part", (block - whole) % count);
         T::assume(row >= 0 && row < rows);
-        const Running found = scan(source, tiling_, row, part, of);
-        T::parallel(1, [&](Value i) {
-          found.save(i, running_statistics(), [&](int statistic) { return table(row + part * split, statistic); });
-        });
+        const Running found = scan(read_once, tiling_, row, part, count);
+        if (!can_wait) return stored.save(found, row, part);
+        T::when(is_one_launch, [&] { awaited.save(found, row, part); }, [&] { stored.save(found, row, part); });
       };
       T::when(
-          reader >= whole, [&] { read(read_once, (reader - whole) % parts, parts); },
+          block < readers, [&] { T::when(block >= whole, read_part, read_whole); },
           [&] {
-            T::when(
-                reader >= 0, [&] { read(*this, 0, 1); },
-                [&] { T::copy(answers_to(labels_of(block), block), answers(block * group_rows_)); });
+            if (can_wait) merge(awaited, 0);
           });
-      if (!can_count) return;
-      T::when(is_one_launch, [&] {
-        T::when(count_in(finished(0)) == blocks - 1, [&] { merge_group(0, spare_registers / running_statistics()); });
-      });
     });
     T::when(!is_one_launch, [&] {
       T::kernel(results_.groups, group_rows_, [&](Value group) {
         T::annotate_min_blocks_per_sm(1);
-        merge_group(group, parts);
+        merge(stored, group);
       });
     });
   }
 
-  // How many blocks were counted before this one. It then sees all that they wrote.
-  static Value count_in(const T::Element& counter) {
-    const Buffer earlier = T::alloc_shared("earlier", 1, T::int32);
-    T::sync_threads();
-    T::parallel(1, [&](Value i) { earlier(i) = T::atomic_add(counter, 1, T::MemoryOrder::AcqRel); });
-    return earlier(0);
-  }
-
-  // Finishes a group. Shards add their answers to `answer`.
-  void merge(const Parts& given, const Value& group, const Buffer& answer) const {
-    const int kept = form_.from_shards ? statistics_per_row : running_statistics();
-    const int64_t at_once = given.at_once;
+  // The answers are fetched first, while the parts are still being read.
+  void merge(const Parts& parts, const Value& group) const {
     const Buffer label = labels_of(group);
-    const Running running({group_rows_, 1}, form.smoothed);
-    running.start();
-    T::serial({0, given.parts, at_once}, [&](Value first) {
-      T::parallel({group_rows_, 1}, [&](Value i, Value lane) {
-        const Value row("row", T::min(group * group_rows_ + i, rows - 1));
-        const Value count("count", T::if_then_else(row < rows - given.split, 1, given.parts));
-        const Buffer part = T::alloc_local("part", {at_once, kept}, T::float32);
-        T::unroll(at_once, [&](Value k) {
-          // A part that the row lacks repeats its first one's peak, and adds nothing. That needs no branch.
-          const Value exists("exists", first + k < count);
-          const T::Element chosen =
-              T::alloc_var("line", T::int32, T::if_then_else(exists, row + (first + k) * given.split, row));
-          const Value line("line", chosen);
-          T::assume(line >= 0 && line < given.table.shape(0));
-          T::vectorized(kept, [&](Value e) { part(k, e) = given.table(line, e); });
-          T::unroll({Statistic::sum, kept}, [&](Value e) { part(k, e) = T::if_then_else(exists, part(k, e), 0); });
-        });
-        const T::Element top = T::alloc_var("top", T::float32, running.peak(i, lane));
-        T::unroll(at_once, [&](Value k) { top = T::max(top, part(k, Statistic::peak)); });
-        running.raise_peak(i, lane, top);
-        T::unroll(at_once, [&](Value k) {
-          running.sum(i, lane) += part(k, Statistic::sum) * relative_exp(part(k, Statistic::peak), top);
-          if (form_.from_shards) answer(i) += part(k, Statistic::answer);
-          if (!form.smoothed) return;
-          running.gap(i, lane) +=
-              part(k, Statistic::gap) + weighted_rise(part(k, Statistic::peak), top, part(k, Statistic::mass));
-          running.mass(i, lane) += part(k, Statistic::mass);
-        });
-      });
-    });
-    results_.finish(group, running.merge_lanes(), label, answer);
+    const Buffer answer = answers_to(label, group);
+    results_.finish(group, parts.merge(group * group_rows_, answer), label, answer);
   }
 
   const ForwardForm& form_;

@@ -1,6 +1,7 @@
 #include "ops/scan.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <numbers>
 
@@ -156,12 +157,9 @@ Running Running::merge_lanes() const {
   return merged;
 }
 
-void Running::save(const Value& i, int count, FunctionRef<T::Element(int)> place) const {
-  place(Statistic::peak) = peak(i);
-  place(Statistic::sum) = sum(i);
-  if (count <= Statistic::gap) return;
-  place(Statistic::gap) = smoothed ? T::Operand(gap(i)) : 0;
-  place(Statistic::mass) = smoothed ? T::Operand(mass(i)) : 0;
+T::Expression Running::statistic(int which, const Value& i) const {
+  const bool is_kept = smoothed || which <= Statistic::sum;
+  return T::cast(is_kept ? T::Operand(std::array{peak, sum, gap, mass}.at(which)(i)) : 0, T::float32);
 }
 
 Running scan(const LossParameters& loss, const Tiling& tiling, const Value& first_row, const Value& part,

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "ops/loss.h"
-#include "support/function_ref.h"
 
 namespace tilewright::ops {
 
@@ -30,8 +29,7 @@ struct Running {
   void start() const;
   void raise_peak(const T::Value& i, const T::Value& lane, const T::Value& higher) const;
   Running merge_lanes() const;
-  // Stores the first `count` statistics of row `i`, which is 2 or 4.
-  void save(const T::Value& i, int count, FunctionRef<T::Element(int)> place) const;
+  T::Expression statistic(int which, const T::Value& i) const;
 
   bool smoothed;
   T::Buffer peak;

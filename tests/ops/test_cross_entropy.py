@@ -16,6 +16,7 @@ EVERYTHING = {"weighted": True, "label_smoothing": 0.2, "z_loss": 0.01, "soft_ca
         ((7, 40), torch.float32, {}),
         ((7, 40), torch.bfloat16, {"reduction": "none", **EVERYTHING}),
         ((4, 4104), torch.float32, {"weighted": True, "label_smoothing": 0.1, "z_loss": 0.001}),
+        ((2, 36868), torch.float32, EVERYTHING),
     ],
 )
 def test_loss_and_gradient(shape, dtype, options, device):

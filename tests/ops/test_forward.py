@@ -15,8 +15,8 @@ from .reference import assert_close, cross_entropy, random_case
         (1, [3], torch.float16, "none"),
         (33, [0, 1, 257], torch.float32, "mean"),
         (2056, [9], torch.bfloat16, "sum"),
-        (4100, [2, 41], torch.float32, "mean"),
-        (36868, [1, 33, 103], torch.float32, "sum"),
+        (4100, [2, 256, 257], torch.float32, "mean"),
+        (73732, [1, 33], torch.float32, "sum"),
         (8201, [3], torch.float16, "none"),
     ],
 )
@@ -39,7 +39,7 @@ def test_many_rows(device):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("rows", [3, 213, 214, 256, 257, 1024, 1025, 1500])
+@pytest.mark.parametrize("rows", [3, 256, 257, 1024, 1025, 1500])
 def test_a_call_sees_nothing_of_earlier_ones_or_of_other_streams(rows):
     cases = [random_case(rows, 40000, torch.bfloat16, "cuda") for _ in range(2)]
     cases[1][0].mul_(3)
@@ -48,7 +48,7 @@ def test_a_call_sees_nothing_of_earlier_ones_or_of_other_streams(rows):
         assert_close(loss, cross_entropy(*case, reduction="none")[0])
     streams, found = [torch.cuda.Stream(), torch.cuda.Stream()], []
     torch.cuda.synchronize()
-    for turn in range(2400):  # more than one stock of zeroed counters lasts
+    for turn in range(2400):  # more than one stock of zeros lasts
         with torch.cuda.stream(streams[turn // 2 % 2]):
             found.append(cross_entropy_forward(*cases[turn % 2]))
     torch.cuda.synchronize()
@@ -96,6 +96,15 @@ def test_long_rows_with_whole_parts_masked(mask, device):
     for row, target in zip(logits, targets.tolist()):
         row[target - 1 : target + 2] = torch.tensor([0.5, -1, 2])
     assert_close(cross_entropy_forward(logits, targets), cross_entropy(logits, targets, reduction="none")[0])
+
+
+def test_long_rows_whose_statistics_are_zero_or_nan(device):
+    """Zeros also stand for a part that is yet to come."""
+    logits = torch.zeros(3, 8200, device=device)
+    logits[1].view(torch.int32)[-1] = -1
+    logits[2] = -torch.inf
+    expected = torch.tensor([np.log(8200), np.nan, np.nan], dtype=torch.float64)
+    assert_close(cross_entropy_forward(logits, torch.tensor([0, 1, 2], device=device)), expected)
 
 
 def test_a_mean_is_finite_although_a_row_overflows(device):
