@@ -160,7 +160,7 @@ def few():
         for rival, function in rivals.items():
             timers[rival] = functools.partial(microseconds, functools.partial(function, logits, targets))
         # They take turns, since the host's speed drifts.
-        turns = torch.tensor([[[timer(*way) for way in ways] for timer in timers.values()] for _ in range(5)])
+        turns = torch.tensor([[[timer(*way) for way in ways] for timer in timers.values()] for _ in range(9)])
         for rival, times in zip(timers, turns.median(0).values.tolist(), strict=True):
             row(rows, rival, *times)
 
