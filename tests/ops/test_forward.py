@@ -41,18 +41,20 @@ def test_many_rows(device):
 @pytest.mark.gpu
 @pytest.mark.parametrize("rows", [3, 256, 257, 1024, 1025, 1500])
 def test_a_call_sees_nothing_of_earlier_ones_or_of_other_streams(rows):
-    cases = [random_case(rows, 40000, torch.bfloat16, "cuda") for _ in range(2)]
-    cases[1][0].mul_(3)
+    logits, targets = random_case(rows, 40000, torch.bfloat16, "cuda")
+    cases = [(logits, targets), (logits * 3, targets)]
     expected = [cross_entropy_forward(*case) for case in cases]
     for loss, case in zip(expected, cases):
         assert_close(loss, cross_entropy(*case, reduction="none")[0])
     streams, found = [torch.cuda.Stream(), torch.cuda.Stream()], []
+    # More than a stock of zeros lasts, and with no period, which could make stale statistics the right ones.
+    choices = np.random.default_rng(0).integers(2, size=2400).tolist()
     torch.cuda.synchronize()
-    for turn in range(2400):  # more than one stock of zeros lasts
-        with torch.cuda.stream(streams[turn // 2 % 2]):
-            found.append(cross_entropy_forward(*cases[turn % 2]))
+    for turn, choice in enumerate(choices):
+        with torch.cuda.stream(streams[turn % 2]):
+            found.append(cross_entropy_forward(*cases[choice]))
     torch.cuda.synchronize()
-    assert torch.equal(torch.stack(found), torch.stack(expected * 1200))
+    assert torch.equal(torch.stack(found), torch.stack(expected)[choices])
 
 
 def test_rows_with_gaps_at_an_odd_address(device):
@@ -128,10 +130,12 @@ def test_numpy():
     assert_close(torch.from_numpy(loss), cross_entropy(logits, targets, reduction="sum")[0])
 
 
-def test_new_row_counts_compile_nothing(device, tmp_path, monkeypatch):
+def test_new_row_counts_compile_nothing(target, device, tmp_path, monkeypatch):
+    if target.startswith("sim"):
+        pytest.skip("the simulator stores nothing in the cache")
     cross_entropy_forward(*random_case(2, 4100, device=device), reduction="mean")
     monkeypatch.setenv("TILEWRIGHT_CACHE_DIR", str(tmp_path))
-    for rows in (0, 1, 43):
+    for rows in (0, 1, 257, 1025):
         cross_entropy_forward(*random_case(rows, 4100, device=device), reduction="mean")
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 

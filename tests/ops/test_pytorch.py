@@ -103,10 +103,11 @@ def test_replays_in_a_graph_and_never_waits():
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):  # which fails at any wait for the device
         captured = results(step, *arguments)
-    arguments[0].mul_(2)
-    arguments[2].neg_()
-    graph.replay()
-    torch.testing.assert_close(captured, results(step, *arguments), rtol=0, atol=0)
+    for _ in range(3):  # a later replay finds the scratch of the one before
+        arguments[0].mul_(2)
+        arguments[2].neg_()
+        graph.replay()
+        torch.testing.assert_close(captured, results(step, *arguments), rtol=0, atol=0)
 
 
 @pytest.mark.gpu
