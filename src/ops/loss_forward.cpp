@@ -64,7 +64,12 @@ class Forward : LossParameters {
       const Buffer answer = T::alloc_fragment("answer", group_rows_, T::float32);
       T::clear(answer);
       const Buffer label = labels_of(group);
-      const Parts parts{*this, table, statistics_per_row, rows, shards, 8};
+      const Parts parts{.loss = *this,
+                        .table = table,
+                        .statistics = statistics_per_row,
+                        .split = rows,
+                        .count = shards,
+                        .at_once = 8};
       results_.finish(group, parts.merge(group * group_rows_, answer), label, answer);
     });
   }
@@ -78,16 +83,19 @@ class Forward : LossParameters {
     const Value whole = rows - split;
     const Value readers = whole + split * count;
 
-    // One more block can await the parts and merge them, which saves a launch. Only one may, lest waiting blocks leave
-    // the readers no room.
+    // One more block can await the parts and merge them, which saves a launch. CUDA promises no progress between
+    // blocks, so only one waits, and it is the last: the readers finish if blocks start in order, or if two fit at
+    // once.
     const bool can_wait = form.target != driver::Target::Kind::Ascend;  // which has no atomic loads
     const Value is_one_launch = can_wait && results_.groups == 1;
-    const Buffer zeros =
-        T::alloc_zeros("awaited", {T::if_then_else(is_one_launch, readers, 0), statistics}, T::float32);
-    const Buffer table = T::alloc_global("parts", {T::if_then_else(is_one_launch, 0, readers), statistics}, T::float32);
-    const Parts awaited{*this, zeros, statistics, split, count, std::min(count, words_awaited_at_once / statistics),
-                        true};
-    const Parts stored{*this, table, statistics, split, count, count};
+    const auto parts_in = [&](const Buffer& table, int64_t at_once) {
+      return Parts{*this, table, statistics, split, count, at_once};
+    };
+    const Value awaited_lines = T::if_then_else(is_one_launch, readers, 0);
+    const Parts stored = parts_in(T::alloc_global("parts", {readers - awaited_lines, statistics}, T::float32), count);
+    Parts awaited = parts_in(T::alloc_zeros("awaited", {awaited_lines, statistics}, T::float32),
+                             std::min(count, words_awaited_at_once / statistics));
+    awaited.is_awaited = true;
 
     // Logits that no backward pass will want need not push others out of the cache. Whole rows are read as usual,
     // since over gigabytes the hint costs 3 to 6%.

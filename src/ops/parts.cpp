@@ -14,12 +14,11 @@ Buffer read_lines(const Parts& parts, const Value& row, const Value& first) {
   const Value count("count", T::if_then_else(row < parts.loss.rows - parts.split, 1, parts.count));
   const Buffer lines = T::alloc_local("lines", {parts.at_once, parts.statistics}, T::float32);
   const auto line = [&](const Value& k) {
-    const Value found("line", T::alloc_var("line", T::int32,
-                                           T::if_then_else(first + k < count, row + (first + k) * parts.split, row)));
+    const Value found("line", T::if_then_else(first + k < count, row + (first + k) * parts.split, row));
     T::assume(found >= 0 && found < parts.table.shape(0));
     return found;
   };
-  if (parts.awaited) {
+  if (parts.is_awaited) {
     T::loop([&] {
       const T::Element least = T::alloc_var("least", T::uint32, 1);
       T::unroll(parts.at_once, [&](Value k) {
@@ -53,7 +52,7 @@ void Parts::save(const Running& found, const Value& row, const Value& part) cons
     T::assume(line >= 0 && line < table.shape(0));
     for (int which = 0; which < statistics; ++which) {
       const Value number("number", found.statistic(which, i));
-      if (awaited) {
+      if (is_awaited) {
         const Value word("word", T::if_then_else(bits_of(number) == 0, minus_zero, bits_of(number)));
         T::atomic_store(table(line, which), T::reinterpret(word, T::float32), T::MemoryOrder::Relaxed);
       } else {
@@ -82,7 +81,7 @@ Running Parts::merge(const Value& first_row, const Buffer& answer) const {
       });
     });
   });
-  if (awaited) T::sync_warp();  // or lanes that waited apart would go on apart, and be slow to shuffle
+  if (is_awaited) T::sync_warp();  // or lanes that waited apart would go on apart, and be slow to shuffle
   return running.merge_lanes();
 }
 
