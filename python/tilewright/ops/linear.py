@@ -12,6 +12,7 @@ from torch import Tensor
 from tilewright import _core
 from tilewright.ops import _common as common
 from tilewright.ops._common import Options
+from tilewright.ops._dispatch import operator, register_autograd
 
 # Of the input, the weight and the bias. One that is not wanted is empty.
 Gradients = tuple[Tensor, Tensor, Tensor]
@@ -25,7 +26,7 @@ def _empty_gradients(input: Tensor, projection: Tensor, wanted: list[bool]) -> G
     )
 
 
-@torch.library.custom_op("tilewright::linear_cross_entropy", mutates_args=())
+@operator("linear_cross_entropy")
 def _forward(
     input: Tensor, projection: Tensor, bias: Tensor | None, targets: Tensor, early: list[bool],
     weight: Tensor | None, ignore_index: int, reduction: str, label_smoothing: float, z_loss: float, soft_cap: float,
@@ -39,13 +40,13 @@ def _forward(
     return loss, log_sum_exp, total_weight, gradients[0], gradients[1], gradients[2]
 
 
-@_forward.register_fake
+@torch.library.register_fake(_forward)
 def _(input: Tensor, projection: Tensor, bias: object, targets: object, early: list[bool], *options: Any) -> Any:
     loss, log_sum_exp, _, total_weight = common.empty_results(input, input.shape[0], Options(*options).reduction)
     return loss, log_sum_exp, total_weight, *_empty_gradients(input, projection, early)
 
 
-@torch.library.custom_op("tilewright::linear_cross_entropy_backward", mutates_args=())
+@operator("linear_cross_entropy_backward")
 def _backward(
     input: Tensor, projection: Tensor, bias: Tensor | None, targets: Tensor, wanted: list[bool],
     loss_gradient: Tensor, log_sum_exp_gradient: Tensor | None, total_weight: Tensor | None,
@@ -57,18 +58,18 @@ def _backward(
     return gradients
 
 
-@_backward.register_fake
+@torch.library.register_fake(_backward)
 def _(input: Tensor, projection: Tensor, bias: object, targets: object, wanted: list[bool], *rest: object) -> Gradients:
     return _empty_gradients(input, projection, wanted)
 
 
-@torch.library.custom_op("tilewright::scale", mutates_args=())
+@operator("scale")
 def _scale(values: Tensor, factor: Tensor) -> Tensor:
     """PyTorch's own product would first round the factor to the values' type."""
     return _core.ops.scale(values, factor)
 
 
-@_scale.register_fake
+@torch.library.register_fake(_scale)
 def _(values: Tensor, factor: Tensor) -> Tensor:
     return values.new_empty(values.shape)
 
@@ -95,7 +96,7 @@ def _gradients(ctx: Any, loss: Tensor | None, log_sum_exp: Tensor | None, *_: ob
     return *(part if needed else None for part, needed in zip(found, wanted, strict=True)), *(None,) * 8
 
 
-_forward.register_autograd(_gradients, setup_context=_setup_context)
+register_autograd(_forward, _setup_context, _gradients)
 
 
 def _at_each_position(

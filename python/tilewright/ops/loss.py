@@ -9,6 +9,7 @@ from tilewright import _core
 from tilewright.ops import _common as common
 from tilewright.ops._checks import check_reduction
 from tilewright.ops._common import Options, Results
+from tilewright.ops._dispatch import operator, register_autograd
 
 
 def _check_metadata(logits: Tensor, targets: Tensor) -> None:
@@ -33,7 +34,7 @@ def _(logits: Tensor, targets: Tensor, *, ignore_index: int = -100, reduction: s
     return common.empty_results(logits, logits.shape[0], reduction)[0]
 
 
-@torch.library.custom_op("tilewright::cross_entropy", mutates_args=())
+@operator("cross_entropy")
 def _forward(
     logits: Tensor, targets: Tensor, overwrite: bool,
     weight: Tensor | None, ignore_index: int, reduction: str, label_smoothing: float, z_loss: float, soft_cap: float,
@@ -43,13 +44,13 @@ def _forward(
     return results
 
 
-@_forward.register_fake
+@torch.library.register_fake(_forward)
 def _(logits: Tensor, targets: Tensor, overwrite: bool, *options: Any) -> Results:
     _check_metadata(logits, targets)
     return common.empty_results(logits, logits.shape[0], Options(*options).reduction)
 
 
-@torch.library.custom_op("tilewright::cross_entropy_backward", mutates_args=("gradient",))
+@operator("cross_entropy_backward", mutates=("gradient",))
 def _backward(
     gradient: Tensor, logits: Tensor | None, targets: Tensor, statistics: Tensor, first_class: int, classes: int,
     loss_gradient: Tensor, log_sum_exp_gradient: Tensor | None, total_weight: Tensor | None,
@@ -60,6 +61,9 @@ def _backward(
     upstream = (loss_gradient, log_sum_exp_gradient, total_weight)
     source = gradient if logits is None else logits
     _core.ops.backward(source, targets, statistics, upstream, gradient, first_class, classes, options)
+
+
+torch.library.register_fake(_backward, lambda *_: None)
 
 
 def keep_for_backward(
@@ -80,7 +84,8 @@ def keep_for_backward(
 def logits_gradient(ctx: Any, loss_gradient: Tensor | None, log_sum_exp_gradient: Tensor | None) -> Tensor:
     options, (logits, targets, statistics, total_weight) = common.kept(ctx)
     upstream = common.upstream(loss_gradient, log_sum_exp_gradient, total_weight, options.reduction)
-    # A detached tensor shares its version counter, so whoever else saved the logits learns that they are gone.
+    if ctx.overwrite:
+        torch.autograd.graph.increment_version(logits)  # so whoever else saved them learns that they are gone
     gradient = logits.detach() if ctx.overwrite else logits.new_empty(logits.shape)
     _backward(gradient, None if ctx.overwrite else logits, targets, statistics, *ctx.shard, *upstream, *options)
     return gradient
@@ -95,7 +100,7 @@ def _gradients(ctx: Any, loss: Tensor | None, log_sum_exp: Tensor | None, *_: ob
     return logits_gradient(ctx, loss, log_sum_exp), *(None,) * 8
 
 
-_forward.register_autograd(_gradients, setup_context=_setup_context)
+register_autograd(_forward, _setup_context, _gradients)
 
 
 def cross_entropy(

@@ -1,0 +1,47 @@
+"""Registers operators straight with PyTorch's dispatcher.
+
+`torch.library.custom_op` does the same, but it walks the schema at every call, which for operators with this many
+arguments takes longer than a small batch's kernels.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+_LIBRARY = torch.library.Library("tilewright", "FRAGMENT")
+
+
+def operator(name: str, mutates: tuple[str, ...] = ()) -> Callable[[Callable[..., Any]], Any]:
+    """Makes an annotated function `torch.ops.tilewright.<name>`. Its caller must tell autograd of what it `mutates`."""
+
+    def register(function: Callable[..., Any]) -> Any:
+        schema = torch.library.infer_schema(function, mutates_args=mutates)
+        _LIBRARY.define(name + schema, tags=(torch.Tag.pt2_compliant_tag,))
+        _LIBRARY.impl(name, torch.compiler.disable(function), "CompositeExplicitAutograd")
+        return getattr(torch.ops.tilewright, name).default
+
+    return register
+
+
+def register_autograd(registered: Any, setup_context: Callable[..., None], gradients: Callable[..., Any]) -> None:
+    """As `torch.library.register_autograd`, for an operator whose arguments have no defaults."""
+
+    def below_autograd(*arguments: Any) -> Any:
+        with torch._C._AutoDispatchBelowAutograd():
+            return registered(*arguments)
+
+    class TilewrightLoss(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx: Any, *arguments: Any) -> Any:
+            results = below_autograd(*arguments)
+            setup_context(ctx, arguments, results)
+            return results
+
+        backward = staticmethod(gradients)
+
+    def at_autograd(*arguments: Any) -> Any:
+        is_recorded = torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments)
+        return TilewrightLoss.apply(*arguments) if is_recorded else below_autograd(*arguments)
+
+    _LIBRARY.impl(registered, at_autograd, "Autograd")
