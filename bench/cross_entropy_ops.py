@@ -207,14 +207,19 @@ def report_steps(rivals, leaves, targets):
 
 
 def backward():
+    for rows in (256, 16384):
+        backward_of(rows)
+
+
+def backward_of(rows):
     table(
-        "Forward and backward, 16384 x 129,280 bfloat16",
+        f"Forward and backward, {rows} x 129,280 bfloat16",
         "by",
         "kernels, ms",
         "call, ms",
         "MB beyond inputs and gradients",
     )
-    logits, targets = random_case(16384, CLASSES, torch.bfloat16)
+    logits, targets = random_case(rows, CLASSES, torch.bfloat16)
     copy = torch.empty_like(logits)
     row(
         "a read and a copy",
