@@ -1,9 +1,9 @@
 """Times `tilewright.ops` on a GPU, beside PyTorch, torch.compile and, if it is installed, Liger Kernel.
 
-    python -m bench.cross_entropy_ops [forward] [few] [small] [backward] [linear]
+    python -m bench.cross_entropy_ops [forward] [peers] [small] [backward] [linear]
 
 "kernel" is the time on the GPU, and "call" the time until the host has the result. "flushed" first fills L2 by writing,
-as `do_bench` does, "emptied" fills it by reading, which leaves nothing to write back, and "warm" by reading the logits.
+as `do_bench` does, "emptied" fills it by reading, which leaves nothing to write back, and "warm" by reading the input.
 """
 
 import functools
@@ -143,45 +143,43 @@ def forward():
             del logits, works
 
 
-def few():
-    table("Forward, bfloat16, mean, microseconds", "rows", "by", "kernel, flushed", "warm", "call, flushed", "warm")
-    rivals = {
-        "tilewright": mean_loss,
-        "PyTorch": pytorch_loss,
-        "torch.compile": compiled_loss,
-    } | ({"Liger": LigerCrossEntropyLoss()} if HAS_LIGER else {})
-    for rows in (64, 128, 256, 1024):
-        logits, targets = random_case(rows, CLASSES, torch.bfloat16)
-        ways = [(whole_call, prepare, 24) for whole_call in (False, True) for prepare in (flush, logits.max)]
-        timers = {
-            "reading": functools.partial(reading, logits, allocates=True),
-            "reading, into a given tensor": functools.partial(reading, logits),
-        }
-        for rival, function in rivals.items():
-            timers[rival] = functools.partial(microseconds, functools.partial(function, logits, targets))
-        # They take turns, since the host's speed drifts.
-        turns = torch.tensor([[[timer(*way) for way in ways] for timer in timers.values()] for _ in range(9)])
-        for rival, times in zip(timers, turns.median(0).values.tolist(), strict=True):
-            row(rows, rival, *times)
+WAYS = ("kernel, flushed", "warm", "call, flushed", "warm")
+
+
+def ways(inputs):
+    return [(whole_call, prepare) for whole_call in (False, True) for prepare in (flush, inputs.detach().max)]
+
+
+def report_means(label, rivals, logits, targets, turns):
+    timers = {
+        "reading": functools.partial(reading, logits, allocates=True),
+        "reading, into a given tensor": functools.partial(reading, logits),
+    }
+    for rival, function in rivals.items():
+        timers[rival] = functools.partial(microseconds, functools.partial(function, logits, targets))
+    # They take turns, since the host's speed drifts.
+    times = [[[timer(*way, 24) for way in ways(logits)] for timer in timers.values()] for _ in range(turns)]
+    for rival, medians in zip(timers, torch.tensor(times).median(0).values.tolist(), strict=True):
+        row(label, rival, *medians)
+
+
+def mean_losses():
+    rivals = {"tilewright": mean_loss, "PyTorch": pytorch_loss, "torch.compile": compiled_loss}
+    return rivals | ({"Liger": LigerCrossEntropyLoss()} if HAS_LIGER else {})
+
+
+def peers():
+    table("Forward, bfloat16, mean, microseconds", "rows", "by", *WAYS)
+    for rows in (64, 128, 256, 1024, 4096, 16384):
+        report_means(rows, mean_losses(), *random_case(rows, CLASSES, torch.bfloat16), 9 if rows <= 1024 else 1)
 
 
 def small():
-    table(
-        "Forward, 256 MB of bfloat16, mean, microseconds, kernel, flushed",
-        "classes",
-        "reading",
-        "tilewright",
-        "PyTorch",
-        "torch.compile",
-    )
+    table("Forward, 256 MB of bfloat16, mean, microseconds", "classes", "by", *WAYS)
     for classes in (32, 100, 256, 1000, 4096, 50257):
         logits, targets = random_case(2**27 // classes, classes, torch.bfloat16)
         torch.testing.assert_close(mean_loss(logits, targets), pytorch_loss(logits, targets), rtol=1e-4, atol=0)
-        times = [
-            microseconds(functools.partial(function, logits, targets))
-            for function in (mean_loss, pytorch_loss, compiled_loss)
-        ]
-        row(classes, reading(logits), *times)
+        report_means(classes, mean_losses(), logits, targets, 1)
 
 
 def training_step(function, leaves, targets):
@@ -201,7 +199,7 @@ def report_steps(rivals, leaves, targets):
         step = training_step(function, leaves, targets)
         row(
             rival,
-            *(f"{microseconds(step, call, rounds=8) / 1e3:.2f}" for call in (False, True)),
+            *(f"{microseconds(step, *way, rounds=8) / 1e3:.2f}" for way in ways(leaves[0])),
             megabytes_beyond_results(step),
         )
 
@@ -212,21 +210,11 @@ def backward():
 
 
 def backward_of(rows):
-    table(
-        f"Forward and backward, {rows} x 129,280 bfloat16",
-        "by",
-        "kernels, ms",
-        "call, ms",
-        "MB beyond inputs and gradients",
-    )
+    table(f"Forward and backward, {rows} x 129,280 bfloat16, ms", "by", *WAYS, "MB beyond inputs and gradients")
     logits, targets = random_case(rows, CLASSES, torch.bfloat16)
     copy = torch.empty_like(logits)
-    row(
-        "a read and a copy",
-        f"{(reading(logits) + microseconds(lambda: copy.copy_(logits))) / 1e3:.2f}",
-        "",
-        "",
-    )
+    limit = reading(logits) + microseconds(lambda: copy.copy_(logits))
+    row("a read and a copy", f"{limit / 1e3:.2f}", "", "", "", "")
     rivals = {
         "tilewright": ops.cross_entropy,
         "PyTorch": pytorch_loss,
@@ -237,13 +225,7 @@ def backward_of(rows):
 
 
 def linear():
-    table(
-        "Fused linear, 8192 x 4096 x 129,280 bfloat16",
-        "by",
-        "kernels, ms",
-        "call, ms",
-        "MB beyond inputs and gradients",
-    )
+    table("Fused linear, 8192 x 4096 x 129,280 bfloat16, ms", "by", *WAYS, "MB beyond inputs and gradients")
     hidden, _ = random_case(8192, 4096, torch.bfloat16)
     projection = torch.randn(CLASSES, 4096, dtype=torch.bfloat16, device="cuda") / 64
     leaves, targets = (
@@ -260,7 +242,7 @@ def linear():
 
 if __name__ == "__main__":
     print(torch.cuda.get_device_name(), "with PyTorch", torch.__version__)
-    sections = {section.__name__: section for section in (forward, few, small, backward, linear)}
+    sections = {section.__name__: section for section in (forward, peers, small, backward, linear)}
     for chosen in sys.argv[1:] or sections:
         sections[chosen]()
         torch.cuda.empty_cache()
