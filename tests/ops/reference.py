@@ -14,9 +14,11 @@ def random_case(rows, classes, dtype=torch.float32, device="cpu"):
     return logits.to(device, dtype), targets.to(device)
 
 
-def cross_entropy(logits, targets, weight=None, reduction="mean", label_smoothing=0.0, z_loss=0.0, soft_cap=None):
+def cross_entropy(
+    logits, targets, weight=None, reduction="mean", label_smoothing=0.0, z_loss=0.0, soft_cap=None, ignore_index=-100
+):
     """The loss and the log-sum-exp."""
-    logits, targets = logits.double().cpu(), targets.cpu()
+    logits, targets = logits.double().cpu(), targets.masked_fill(targets == ignore_index, -100).cpu()
     weight = torch.ones(logits.shape[1], dtype=torch.float64) if weight is None else weight.double().cpu()
     if soft_cap:
         logits = soft_cap * torch.tanh(logits / soft_cap)

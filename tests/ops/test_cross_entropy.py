@@ -1,7 +1,10 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.utils.checkpoint import checkpoint
 
 from tilewright import ops
 
@@ -15,6 +18,7 @@ EVERYTHING = {"weighted": True, "label_smoothing": 0.2, "z_loss": 0.01, "soft_ca
     [
         ((7, 40), torch.float32, {}),
         ((7, 40), torch.bfloat16, {"reduction": "none", **EVERYTHING}),
+        ((7, 40), torch.float16, {"reduction": "sum", "ignore_index": 39}),
         ((4, 4104), torch.float32, {"weighted": True, "label_smoothing": 0.1, "z_loss": 0.001}),
         ((2, 36868), torch.float32, EVERYTHING),
     ],
@@ -22,6 +26,7 @@ EVERYTHING = {"weighted": True, "label_smoothing": 0.2, "z_loss": 0.01, "soft_ca
 def test_loss_and_gradient(shape, dtype, options, device):
     logits, targets = random_case(*shape, dtype, device)
     options = dict(options)
+    targets[targets < 0] = options.get("ignore_index", -100)
     weight = torch.linspace(0, 2, shape[1], device=device) if options.pop("weighted", False) else None
     (ours,), (exact,) = leaves(logits), exact_leaves(logits)
     found = ops.cross_entropy(ours, targets, weight, return_log_sum_exp=True, out_dtype=torch.float32, **options)
@@ -124,6 +129,64 @@ def test_overwriting_is_asked_for_and_told_to_autograd():
     loss.backward(retain_graph=True)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         loss.backward()
+
+
+def with_hooks(function, logits):
+    with torch.autograd.graph.save_on_cpu():
+        return function(logits)
+
+
+def compiled_backward(loss):
+    with torch._dynamo.config.patch(compiled_autograd=True):
+        torch.compile(lambda: loss.backward(), backend="eager")()
+
+
+@pytest.mark.filterwarnings("ignore:The .grad attribute of a Tensor that is not a leaf")
+@pytest.mark.parametrize(
+    ("call", "differentiate"),
+    [
+        (partial(checkpoint, use_reentrant=False), torch.Tensor.backward),
+        (with_hooks, torch.Tensor.backward),
+        (lambda function, logits: function(logits), compiled_backward),
+    ],
+)
+def test_logits_stay_where_autograd_would_not_notice_their_loss(call, differentiate):
+    logits, targets = random_case(7, 40)
+
+    def loss(leaf):
+        made = leaf * 1
+        return made.logsumexp(1).square().mean() + ops.cross_entropy(made, targets, overwrite_logits=True)
+
+    (ours,), (exact,) = leaves(logits), exact_leaves(logits)
+    differentiate(call(loss, ours))
+    (exact.logsumexp(1).square().mean() + cross_entropy(exact, targets)[0]).backward()
+    assert_close(ours.grad, exact.grad)
+
+
+def test_float16_gradients_survive_under_a_scaler():
+    logits, targets = random_case(700, 40, torch.float16)
+    (ours,), (exact,) = leaves(logits.float()), exact_leaves(logits)
+    scaler = torch.amp.GradScaler("cpu")
+    with torch.autocast("cpu", torch.float16):
+        scaler.scale(ops.cross_entropy(ours.half(), targets)).backward()
+    scaler.unscale_(torch.optim.SGD([ours]))
+    cross_entropy(exact, targets)[0].backward()
+    assert_close(ours.grad, exact.grad, rtol=2**-10, atol=2**-24 / scaler.get_scale())
+
+
+def test_the_module_passes_its_options_on():
+    logits, targets = random_case(7, 40)
+    options = {"weight": torch.linspace(0, 2, 40), "ignore_index": 39, "reduction": "none"}
+    options |= {"label_smoothing": 0.2, "z_loss": 0.01, "soft_cap": 5.0}
+    module = ops.CrossEntropyLoss(**options, return_log_sum_exp=True, overwrite_logits=True, check_targets=True)
+    with pytest.raises(ValueError, match="the target -100"):
+        module(logits, targets)
+    (ours,), (exact,) = leaves(logits), exact_leaves(logits)
+    found, expected = module(ours, targets.clamp_(0)), cross_entropy(exact, targets, **options)
+    backward(*found)
+    backward(*expected)
+    assert_close(found[0], expected[0])
+    assert_close(ours, exact.grad)
 
 
 def test_module_and_result_types():

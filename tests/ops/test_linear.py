@@ -14,13 +14,17 @@ def random_layer(rows, features, classes, dtype, device="cpu"):
     return [(torch.randint(-2, 3, shape, generator=generator) / 4).to(device, dtype) for shape in shapes]
 
 
-def compare(layer, targets, **options):
+def compare(layer, targets, return_log_sum_exp=False, **options):
     ours, exact = leaves(*layer), exact_leaves(*layer)
-    found = ops.linear_cross_entropy(*ours[:2], targets, linear_bias=ours[2], out_dtype=torch.float32, **options)
-    expected = cross_entropy(F.linear(*exact), targets, **options)[0]
-    backward(found)
-    backward(expected)
-    assert_close(found, expected)
+    results = {"out_dtype": torch.float32, "return_log_sum_exp": return_log_sum_exp}
+    found = ops.linear_cross_entropy(*ours[:2], targets, linear_bias=ours[2], **results, **options)
+    expected = cross_entropy(F.linear(*exact), targets, **options)
+    if not return_log_sum_exp:
+        found, expected = [found], expected[:1]
+    backward(*found)
+    backward(*expected)
+    for mine, theirs in zip(found, expected, strict=True):
+        assert_close(mine, theirs)
     for mine, theirs in zip(ours, exact):
         # Each logit's gradient is rounded to the layer's type, or to TF32, before it is multiplied out.
         eps = max(torch.finfo(mine.dtype).eps, 2**-10)
@@ -32,6 +36,42 @@ def compare(layer, targets, **options):
 )
 def test_loss_and_gradients(dtype, options, device):
     compare(random_layer(70, 24, 100, dtype, device), random_case(70, 100, device=device)[1], **options)
+
+
+@pytest.mark.parametrize(("reduction", "return_log_sum_exp"), [("sum", False), ("mean", True)])
+def test_every_option(reduction, return_log_sum_exp, device):
+    targets, weight = random_case(70, 100, device=device)[1].clamp(0), torch.linspace(0, 2, 100, device=device)
+    options = {"weight": weight, "ignore_index": 99, "label_smoothing": 0.2, "z_loss": 0.01, "soft_cap": 5.0}
+    layer = random_layer(70, 24, 100, torch.bfloat16, device)
+    compare(layer, targets, return_log_sum_exp, reduction=reduction, **options)
+
+
+def test_a_target_outside_the_classes():
+    hidden, projection, bias = leaves(*random_layer(70, 24, 100, torch.bfloat16))
+    targets = random_case(70, 100)[1]
+    targets[4] = 100
+    loss = ops.linear_cross_entropy(hidden, projection, targets, linear_bias=bias)
+    loss.backward()
+    assert loss.isnan()
+    assert torch.equal(hidden.grad.isnan().any(1), targets == 100)
+    with pytest.raises(ValueError, match="the target 100"):
+        ops.linear_cross_entropy(hidden, projection, targets, check_targets=True)
+
+
+def test_an_exported_loss_gives_gradients_that_its_example_did_not_need():
+    class Head(torch.nn.Linear):
+        def forward(self, hidden, targets):
+            return ops.linear_cross_entropy(hidden, self.weight, targets, linear_bias=self.bias)
+
+    layer, targets = random_layer(70, 24, 100, torch.float32), random_case(70, 100)[1]
+    head = Head(24, 100)
+    head.load_state_dict({"weight": layer[1], "bias": layer[2]})
+    exported = torch.export.export(head, (layer[0], targets)).module()
+    (hidden,), exact = leaves(layer[0]), exact_leaves(*layer)
+    exported(hidden, targets).backward()
+    cross_entropy(F.linear(*exact), targets)[0].backward()
+    for mine, theirs in zip((hidden, exported.weight, exported.bias), exact):
+        assert_close(mine.grad, theirs.grad)
 
 
 def test_rows_that_do_not_fit_at_once():

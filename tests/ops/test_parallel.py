@@ -24,9 +24,27 @@ def check_rank(rank, sizes, store, backend, device):
     assert_close(found, expected)
     assert_close(mine.grad, exact.grad.split(sizes, 1)[rank], atol=2e-7)
     assert found == ops.vocab_parallel_cross_entropy(mine, targets, shard_sizes=sizes, **options)
+    with pytest.raises(ValueError, match="the target -100"):
+        ops.vocab_parallel_cross_entropy(mine, targets, ignore_index=0, check_targets=True)
     with pytest.raises(ValueError, match="shard_sizes"):
         ops.vocab_parallel_cross_entropy(mine, targets, shard_sizes=[1] * len(sizes))
+    check_other_options(rank, sizes, device)
     dist.destroy_process_group()
+
+
+def check_other_options(rank, sizes, device):
+    logits, targets = random_case(7, sum(sizes), torch.bfloat16, device)
+    options = {"reduction": "none", "ignore_index": sum(sizes) - 1, "soft_cap": 5.0}
+    (mine,), (exact,) = leaves(logits.split(sizes, 1)[rank]), exact_leaves(logits)
+    found = ops.vocab_parallel_cross_entropy(
+        mine, targets.clamp_(0), return_log_sum_exp=True, out_dtype=torch.float32, overwrite_logits=True, **options
+    )
+    expected = cross_entropy(exact, targets, **options)
+    backward(*found)
+    backward(*expected)
+    assert_close(found[0], expected[0])
+    assert_close(found[1], expected[1])
+    assert_close(mine, exact.grad.split(sizes, 1)[rank], atol=2e-7)
 
 
 def test_uneven_shards_in_two_processes(tmp_path, monkeypatch):

@@ -19,7 +19,38 @@ def test_opcheck():
     registered = torch.ops.tilewright
     torch.library.opcheck(registered.cross_entropy_forward, (logits, targets))
     torch.library.opcheck(registered.cross_entropy, (*leaves(logits), targets, False, *OPTIONS))
-    torch.library.opcheck(registered.linear_cross_entropy, (*layer, targets, [False] * 3, *OPTIONS))
+    for early in (False, True):
+        torch.library.opcheck(registered.linear_cross_entropy, (*layer, targets, [early] * 3, *OPTIONS))
+
+
+def test_operators_called_directly_hide_nothing_from_autograd():
+    assert ops.cross_entropy and ops.linear_cross_entropy
+    logits, targets = random_case(70, 40)
+    registered, one = torch.ops.tilewright, torch.ones(())
+    _, _, statistics, total_weight = registered.cross_entropy(logits, targets, False, *OPTIONS)
+    other = logits.requires_grad_().square().sum()
+    registered.cross_entropy_backward(
+        logits.detach(), None, targets, statistics, 0, 40, one, None, total_weight, *OPTIONS
+    )
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        other.backward()
+
+    with pytest.raises(RuntimeError, match="no autograd formula"):
+        registered.scale(logits, one).sum().backward()
+
+    layer = leaves(*random_layer(70, 24, 100, torch.bfloat16))
+    assert registered.linear_cross_entropy(*layer, targets, [True] * 3, *OPTIONS)[1].numel() == 0
+
+
+def test_an_undefined_upstream_gradient_counts_as_zero():
+    class Stop(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, loss: loss.clone())
+        backward = staticmethod(lambda ctx, gradient: None)
+
+    logits, targets = random_case(70, 40)
+    tensors = leaves(logits, *random_layer(70, 24, 100, torch.bfloat16))
+    Stop.apply(step(tensors[0], targets, *tensors[1:])[0]).backward()
+    assert not any(tensor.grad is not None and tensor.grad.any() for tensor in tensors)
 
 
 def step(logits, targets, hidden, projection, bias):

@@ -4,6 +4,7 @@
 arguments takes longer than a small batch's kernels.
 """
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -13,15 +14,28 @@ _LIBRARY = torch.library.Library("tilewright", "FRAGMENT")
 
 
 def operator(name: str, mutates: tuple[str, ...] = ()) -> Callable[[Callable[..., Any]], Any]:
-    """Makes an annotated function `torch.ops.tilewright.<name>`. Its caller must tell autograd of what it `mutates`."""
+    """Makes an annotated function `torch.ops.tilewright.<name>`. One with results needs `register_autograd`."""
 
     def register(function: Callable[..., Any]) -> Any:
         schema = torch.library.infer_schema(function, mutates_args=mutates)
         _LIBRARY.define(name + schema, tags=(torch.Tag.pt2_compliant_tag,))
         _LIBRARY.impl(name, torch.compiler.disable(function), "CompositeExplicitAutograd")
-        return getattr(torch.ops.tilewright, name).default
+        registered = getattr(torch.ops.tilewright, name).default
+        if mutates:
+            parameters = list(inspect.signature(function).parameters)
+            _register_mutation(registered, [parameters.index(mutated) for mutated in mutates])
+        return registered
 
     return register
+
+
+def _register_mutation(registered: Any, positions: list[int]) -> None:
+    def tell_autograd(*arguments: Any) -> Any:
+        torch.autograd.graph.increment_version([arguments[position] for position in positions])
+        with torch._C._AutoDispatchBelowADInplaceOrView():
+            return registered(*arguments)
+
+    _LIBRARY.impl(registered, tell_autograd, "ADInplaceOrView")
 
 
 def register_autograd(registered: Any, setup_context: Callable[..., None], gradients: Callable[..., Any]) -> None:

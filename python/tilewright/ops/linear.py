@@ -31,22 +31,27 @@ def _forward(
     input: Tensor, projection: Tensor, bias: Tensor | None, targets: Tensor, early: list[bool],
     weight: Tensor | None, ignore_index: int, reduction: str, label_smoothing: float, z_loss: float, soft_cap: float,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor]:  # fmt: skip
-    """Gives the loss, the log-sum-exp, the total weight, and the summed loss's gradients that are wanted `early`."""
+    """Gives the loss, the log-sum-exp, the total weight, and the summed loss's gradients that are wanted `early`.
+
+    With any of those the log-sum-exp is empty, since they would leave its gradient out.
+    """
     options = Options(weight, ignore_index, reduction, label_smoothing, z_loss, soft_cap)
     upstream = (input.new_ones((), dtype=torch.float32), None, None)
     summed = options._replace(reduction="sum")
     statistics, *gradients = _core.ops.linear(input, projection, bias, targets, upstream, early, summed)
     loss, log_sum_exp, _, total_weight = _core.ops.loss_of_shards(statistics[None], targets, len(projection), options)
+    log_sum_exp = loss.new_empty(0) if any(early) else log_sum_exp
     return loss, log_sum_exp, total_weight, gradients[0], gradients[1], gradients[2]
 
 
 @torch.library.register_fake(_forward)
 def _(input: Tensor, projection: Tensor, bias: object, targets: object, early: list[bool], *options: Any) -> Any:
     loss, log_sum_exp, _, total_weight = common.empty_results(input, input.shape[0], Options(*options).reduction)
+    log_sum_exp = loss.new_empty(0) if any(early) else log_sum_exp
     return loss, log_sum_exp, total_weight, *_empty_gradients(input, projection, early)
 
 
-@operator("linear_cross_entropy_backward")
+@torch.library.custom_op("tilewright::linear_cross_entropy_backward", mutates_args=())
 def _backward(
     input: Tensor, projection: Tensor, bias: Tensor | None, targets: Tensor, wanted: list[bool],
     loss_gradient: Tensor, log_sum_exp_gradient: Tensor | None, total_weight: Tensor | None,
@@ -58,35 +63,38 @@ def _backward(
     return gradients
 
 
-@torch.library.register_fake(_backward)
+@_backward.register_fake
 def _(input: Tensor, projection: Tensor, bias: object, targets: object, wanted: list[bool], *rest: object) -> Gradients:
     return _empty_gradients(input, projection, wanted)
 
 
-@operator("scale")
+@torch.library.custom_op("tilewright::scale", mutates_args=())
 def _scale(values: Tensor, factor: Tensor) -> Tensor:
     """PyTorch's own product would first round the factor to the values' type."""
     return _core.ops.scale(values, factor)
 
 
-@torch.library.register_fake(_scale)
+@_scale.register_fake
 def _(values: Tensor, factor: Tensor) -> Tensor:
     return values.new_empty(values.shape)
 
 
 def _setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
-    input, projection, bias, targets, ctx.early, *options = inputs
+    input, projection, bias, targets, early, *options = inputs
     total_weight, *gradients = output[2:]
-    ctx.mark_non_differentiable(total_weight, *gradients)
-    common.keep(
-        ctx, Options(*options), total_weight, *(gradients if any(ctx.early) else (input, projection, bias, targets))
-    )
+    # An exported graph holds the `early` of its example inputs, which may have needed fewer gradients than these.
+    ctx.is_early = all(found for found, needed in zip(early, ctx.needs_input_grad[:3], strict=True) if needed)
+    ctx.mark_non_differentiable(*output[1 if any(early) else 2 :])
+    tensors = gradients if ctx.is_early else (input, projection, bias, targets)
+    common.keep(ctx, Options(*options), total_weight, *tensors)
 
 
 def _gradients(ctx: Any, loss: Tensor | None, log_sum_exp: Tensor | None, *_: object) -> tuple[Tensor | None, ...]:
+    if loss is None and log_sum_exp is None:
+        return (None,) * 11
     options, (total_weight, *tensors) = common.kept(ctx)
     wanted = list(ctx.needs_input_grad[:3])
-    if any(ctx.early):
+    if ctx.is_early:
         factor = torch.where(total_weight == 0, 0, loss / total_weight) if options.reduction == "mean" else loss
         found = [_scale(part, factor) if part.ndim == 2 else part * factor for part in tensors]
     else:

@@ -78,16 +78,21 @@ def keep_for_backward(
     """`shard` is the first class of these logits, and the number of classes in all."""
     ctx.mark_non_differentiable(*results[2:])
     common.keep(ctx, options, logits, targets, *results[2:])
-    ctx.overwrite, ctx.shard = overwrite, shard
+    ctx.shard = shard
+    # Autograd cannot tell that tensors saved through hooks, as in checkpointing, have changed since.
+    ctx.overwrite = overwrite and torch._C._autograd._top_saved_tensors_default_hooks(True) is None
 
 
-def logits_gradient(ctx: Any, loss_gradient: Tensor | None, log_sum_exp_gradient: Tensor | None) -> Tensor:
+def logits_gradient(ctx: Any, loss_gradient: Tensor | None, log_sum_exp_gradient: Tensor | None) -> Tensor | None:
+    if loss_gradient is None and log_sum_exp_gradient is None:
+        return None
     options, (logits, targets, statistics, total_weight) = common.kept(ctx)
     upstream = common.upstream(loss_gradient, log_sum_exp_gradient, total_weight, options.reduction)
-    if ctx.overwrite:
-        torch.autograd.graph.increment_version(logits)  # so whoever else saved them learns that they are gone
-    gradient = logits.detach() if ctx.overwrite else logits.new_empty(logits.shape)
-    _backward(gradient, None if ctx.overwrite else logits, targets, statistics, *ctx.shard, *upstream, *options)
+    # Compiled autograd would miss the change, as it checks all saved tensors before it starts.
+    overwrite = ctx.overwrite and not torch._dynamo.compiled_autograd.in_compiled_autograd_region
+    # A detached tensor shares its version counter, so whoever else saved the logits learns that they are gone.
+    gradient = logits.detach() if overwrite else logits.new_empty(logits.shape)
+    _backward(gradient, None if overwrite else logits, targets, statistics, *ctx.shard, *upstream, *options)
     return gradient
 
 
