@@ -150,7 +150,9 @@ def ways(inputs):
     return [(whole_call, prepare) for whole_call in (False, True) for prepare in (flush, inputs.detach().max)]
 
 
-def report_means(label, rivals, logits, targets, turns):
+def report_means(label, logits, targets, turns):
+    rivals = {"tilewright": mean_loss, "PyTorch": pytorch_loss, "torch.compile": compiled_loss}
+    rivals |= {"Liger": LigerCrossEntropyLoss()} if HAS_LIGER else {}
     timers = {
         "reading": functools.partial(reading, logits, allocates=True),
         "reading, into a given tensor": functools.partial(reading, logits),
@@ -163,15 +165,10 @@ def report_means(label, rivals, logits, targets, turns):
         row(label, rival, *medians)
 
 
-def mean_losses():
-    rivals = {"tilewright": mean_loss, "PyTorch": pytorch_loss, "torch.compile": compiled_loss}
-    return rivals | ({"Liger": LigerCrossEntropyLoss()} if HAS_LIGER else {})
-
-
 def peers():
     table("Forward, bfloat16, mean, microseconds", "rows", "by", *WAYS)
     for rows in (64, 128, 256, 1024, 4096, 16384):
-        report_means(rows, mean_losses(), *random_case(rows, CLASSES, torch.bfloat16), 9 if rows <= 1024 else 1)
+        report_means(rows, *random_case(rows, CLASSES, torch.bfloat16), 9 if rows <= 1024 else 1)
 
 
 def small():
@@ -179,7 +176,7 @@ def small():
     for classes in (32, 100, 256, 1000, 4096, 50257):
         logits, targets = random_case(2**27 // classes, classes, torch.bfloat16)
         torch.testing.assert_close(mean_loss(logits, targets), pytorch_loss(logits, targets), rtol=1e-4, atol=0)
-        report_means(classes, mean_losses(), logits, targets, 1)
+        report_means(classes, logits, targets, 1)
 
 
 def training_step(function, leaves, targets):
