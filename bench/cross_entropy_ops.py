@@ -20,6 +20,7 @@ import tilewright.language as T
 from tilewright import ops
 
 CLASSES = 129280
+TYPES = (torch.bfloat16, torch.float16, torch.float32)
 HAS_LIGER = importlib.util.find_spec("liger_kernel") is not None
 if HAS_LIGER:
     from liger_kernel.transformers import LigerCrossEntropyLoss, LigerFusedLinearCrossEntropyLoss
@@ -125,7 +126,7 @@ def forward():
         "Forward, 129,280 classes, microseconds, kernel",
         "type", "rows", "reading, flushed", "none", "sum", "mean", "reading / slowest", "the same, emptied",
     )  # fmt: skip
-    for dtype in (torch.bfloat16, torch.float16, torch.float32):
+    for dtype in TYPES:
         for rows in (64, 128, 256, 512, 1024, 4096, 16384, 65536):
             logits, targets = random_case(rows, CLASSES, dtype)
             torch.testing.assert_close(
@@ -166,9 +167,10 @@ def report_means(label, logits, targets, turns):
 
 
 def peers():
-    table("Forward, bfloat16, mean, microseconds", "rows", "by", *WAYS)
-    for rows in (64, 128, 256, 1024, 4096, 16384):
-        report_means(rows, *random_case(rows, CLASSES, torch.bfloat16), 9 if rows <= 1024 else 1)
+    for dtype in TYPES:
+        table(f"Forward, {name(dtype)}, mean, microseconds", "rows", "by", *WAYS)
+        for rows in (64, 128, 256, 1024, 4096, 16384):
+            report_means(rows, *random_case(rows, CLASSES, dtype), 9 if rows <= 1024 else 1)
 
 
 def small():
@@ -232,6 +234,7 @@ def linear():
     rivals = {"tilewright": ops.linear_cross_entropy, "PyTorch": lambda x, w, y: pytorch_loss(F.linear(x, w), y)}
     for found, expected in zip(*(training_step(function, leaves, targets)() for function in rivals.values())):
         assert (found - expected).norm() < 0.01 * expected.norm()
+    rivals["torch.compile"] = torch.compile(rivals["PyTorch"], dynamic=False)
     if HAS_LIGER:
         rivals["Liger"] = lambda x, w, y: LigerFusedLinearCrossEntropyLoss()(w, x, y)
     report_steps(rivals, leaves, targets)
