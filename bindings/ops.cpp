@@ -65,14 +65,10 @@ class Tensors {
   int64_t extent(size_t axis) const { return axis < first.shape.size() ? first.shape[axis] : 0; }
 
   TensorView temporary(const Dimensions& shape, DType type) {
-    TensorView view(static_cast<void*>(nullptr), type, shape, first.device);
-    owners_.push_back(framework_.allocate(leader_, view, stream.handle));
-    return view;
+    return allocate(shape, type, owners_.emplace_back());
   }
   TensorView result(const Dimensions& shape, DType type = DType::Float32) {
-    const TensorView view = temporary(shape, type);
-    results_.push_back(owners_.back());
-    return view;
+    return allocate(shape, type, results_.at(result_count_++));
   }
   // A result that is not wanted is an empty tensor, since PyTorch's operators cannot return None.
   OptionalView result_if(bool wanted, const Dimensions& shape, DType type = DType::Float32) {
@@ -99,9 +95,9 @@ class Tensors {
       const nb::gil_scoped_release unlocked;
       work();
     }
-    if (results_.size() == 1) return framework_.finish(leader_, results_.front());
+    if (result_count_ == 1) return framework_.finish(leader_, results_.front());
     nb::list finished;
-    for (const nb::object& tensor : results_) finished.append(framework_.finish(leader_, tensor));
+    for (const nb::object& tensor : std::span(results_).first(result_count_)) finished.append(framework_.finish(leader_, tensor));
     return nb::tuple(finished);
   }
 
@@ -112,10 +108,17 @@ class Tensors {
     return *framework;
   }
 
+  TensorView allocate(const Dimensions& shape, DType type, nb::object& owner) const {
+    TensorView view(static_cast<void*>(nullptr), type, shape, first.device);
+    owner = framework_.allocate(leader_, view, stream.handle);
+    return view;
+  }
+
   nb::handle leader_;
   const Framework& framework_;
   std::vector<nb::object> owners_;
-  std::vector<nb::object> results_;
+  std::array<nb::object, 4> results_;
+  size_t result_count_ = 0;
 
  public:
   const TensorView first;

@@ -51,21 +51,22 @@ Launch::Launch(const gpu::Program& program, const gpu::Kernel& kernel, Handle mo
         concat("give ", kernel.shared_bytes, " bytes of shared memory to"), kernel.name);
 }
 
-bool Launch::operator()(const runtime::Frame& frame, std::span<const Address> addresses, bool follows) {
-  const std::array<int64_t, 3> grid{grid_[0](frame.scalars), grid_[1](frame.scalars), grid_[2](frame.scalars)};
-  if (std::min({grid[0], grid[1], grid[2]}) <= 0) return false;
-  if (grid[0] > std::numeric_limits<int32_t>::max() || std::max(grid[1], grid[2]) > 65535) {
-    refuse_grid(grid, "CUDA allows 2147483647 x 65535 x 65535; put the longest axis first");
+void Launch::prepare(runtime::Formula::Values scalars) {
+  blocks_ = {grid_[0](scalars), grid_[1](scalars), grid_[2](scalars)};
+  if (is_empty()) return;
+  if (blocks_[0] > std::numeric_limits<int32_t>::max() || std::max(blocks_[1], blocks_[2]) > 65535) {
+    refuse_grid("CUDA allows 2147483647 x 65535 x 65535; put the longest axis first");
   }
+  size_t next = tensors_.size();
+  for (const runtime::Formula& scalar : scalars_) words_[next++] = scalar.scalar(scalars).to_bits();
+}
 
-  size_t next = 0;
-  const auto pass = [&](uint64_t word) {
-    words_[next] = word;  // a narrower argument is the word's first bytes
-    arguments_[next] = &words_[next];
-    ++next;
-  };
-  for (const size_t tensor : tensors_) pass(addresses[tensor]);
-  for (const runtime::Formula& scalar : scalars_) pass(scalar.scalar(frame.scalars).to_bits());
+bool Launch::is_empty() const { return std::min({blocks_[0], blocks_[1], blocks_[2]}) <= 0; }
+
+bool Launch::operator()(const runtime::Frame& frame, std::span<const Address> addresses, bool follows) {
+  if (is_empty()) return false;
+  for (size_t index = 0; index < tensors_.size(); ++index) words_[index] = addresses[tensors_[index]];
+  for (size_t index = 0; index < words_.size(); ++index) arguments_[index] = &words_[index];
   std::vector<Memory> stand_ins;
   for (size_t index = 0; index < maps_.size(); ++index) {
     Address address = addresses[mapped_tensors_[index]];
@@ -73,24 +74,24 @@ bool Launch::operator()(const runtime::Frame& frame, std::span<const Address> ad
       address = stand_ins.emplace_back(frame.device, TensorMap::stand_in_bytes, frame.stream).address();
       zero(frame.device, address, TensorMap::stand_in_bytes, frame.stream);
     }
-    arguments_[next++] = maps_[index].encoded(address, frame.scalars);
+    arguments_[words_.size() + index] = maps_[index].encoded(address, frame.scalars);
   }
 
   LaunchConfiguration how{.block = {1, 1, 1}, .stream = frame.stream};
-  std::copy(grid.begin(), grid.end(), how.grid.begin());
+  std::copy(blocks_.begin(), blocks_.end(), how.grid.begin());
   how.block[0] = kernel_->threads;
   how.shared_bytes = kernel_->shared_bytes;
   const Result result = api().launch(function_, how, start_of(*kernel_), follows, arguments_.data());
   if (result == cooperative_launch_too_large) {
-    refuse_grid(grid, "T.sync_grid needs all blocks on the GPU at once, and they do not fit");
+    refuse_grid("T.sync_grid needs all blocks on the GPU at once, and they do not fit");
   }
   check(result, "launch", kernel_->name);
   return true;
 }
 
-void Launch::refuse_grid(const std::array<int64_t, 3>& grid, std::string_view why) const {
+void Launch::refuse_grid(std::string_view why) const {
   throw ArgumentValueError(
-      describe(kernel_->where, "error", concat(kernel_->name, " has a grid of ", join(grid, " x "), " blocks\n", why)));
+      describe(kernel_->where, "error", concat(kernel_->name, " has a grid of ", join(blocks_, " x "), " blocks\n", why)));
 }
 
 }  // namespace tilewright::cuda

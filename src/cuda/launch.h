@@ -28,12 +28,16 @@ class Launch {
  public:
   Launch(const gpu::Program& program, const gpu::Kernel& kernel, Handle module, const HostFormulas& formulas);
 
+  // Finds the grid and the scalar arguments, for the launches that follow.
+  void prepare(runtime::Formula::Values scalars);
+
   // `addresses` is indexed by `position_of`. `follows` says that this call has launched a kernel already. Returns
   // false, and does nothing, if the grid is empty.
   bool operator()(const runtime::Frame& frame, std::span<const Address> addresses, bool follows);
 
  private:
-  [[noreturn]] void refuse_grid(const std::array<int64_t, 3>& grid, std::string_view why) const;
+  bool is_empty() const;
+  [[noreturn]] void refuse_grid(std::string_view why) const;
 
   const gpu::Kernel* kernel_;
   Handle function_ = nullptr;
@@ -43,7 +47,8 @@ class Launch {
   std::vector<TensorMap> maps_;
   std::vector<size_t> mapped_tensors_;
 
-  std::vector<uint64_t> words_;   // the value of each tensor and scalar argument
+  std::array<int64_t, 3> blocks_{};
+  std::vector<uint64_t> words_;   // each tensor and scalar argument; a narrower one is its word's first bytes
   std::vector<void*> arguments_;  // where each argument's value is
 };
 

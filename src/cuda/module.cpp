@@ -51,6 +51,10 @@ void Module::run(const runtime::Frame& frame) {
 }
 
 void Module::launch_all(const runtime::Frame& frame, bool capturing) {
+  repeats_.unless_repeated(frame.scalars, [&] {
+    scratch_.prepare(frame.scalars);
+    for (Launch& launch : launches_) launch.prepare(frame.scalars);
+  });
   const auto rest = std::transform(frame.tensors.begin(), frame.tensors.end(), addresses_.begin(), address_of);
   const std::vector<Memory> pooled = scratch_.place(frame, capturing, {rest, addresses_.end()});
   bool launched = false;

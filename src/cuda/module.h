@@ -2,6 +2,7 @@
 
 #include "cuda/launch.h"
 #include "cuda/scratch.h"
+#include "runtime/repeats.h"
 
 namespace tilewright::cuda {
 
@@ -30,6 +31,7 @@ class Module {
   std::unique_ptr<void, Unload> handle_;
   std::vector<Launch> launches_;
   Scratch scratch_;
+  runtime::Repeats repeats_;
   std::vector<Address> addresses_;  // of parameters, then scratch
 
   bool reports_ = false;  // it prints or asserts

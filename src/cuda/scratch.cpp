@@ -18,26 +18,31 @@ Scratch::Scratch(const std::vector<ir::Buffer>& buffers, const HostFormulas& for
     wanted_.push_back({formulas(buffer->shape), buffer->type, buffer->storage->zeroed});
 }
 
+void Scratch::prepare(runtime::Formula::Values scalars) {
+  block_bytes_ = {};
+  for (Wanted& buffer : wanted_) {
+    int64_t elements = 1;
+    for (const runtime::Formula& extent : buffer.shape) elements *= std::max<int64_t>(extent(scalars), 0);
+    int64_t& bytes = block_bytes_[buffer.zeroed ? 1 : 0];
+    buffer.offset = bytes;
+    bytes += round_up(ceil_div(elements * bits(buffer.type), 8), scratch_alignment);
+  }
+}
+
 std::vector<Memory> Scratch::place(const runtime::Frame& frame, bool capturing, std::span<Address> addresses) {
   std::vector<Memory> pooled;
   Kept* const kept = capturing || wanted_.empty() ? nullptr : kept_for(frame.stream);
   for (const bool zeroed : {false, true}) {
-    int64_t bytes = 0;
-    for (size_t index = 0; index < wanted_.size(); ++index) {
-      if (wanted_[index].zeroed != zeroed) continue;
-      int64_t elements = 1;
-      for (const runtime::Formula& extent : wanted_[index].shape)
-        elements *= std::max<int64_t>(extent(frame.scalars), 0);
-      addresses[index] = bytes;
-      bytes += round_up(ceil_div(elements * bits(wanted_[index].type), 8), scratch_alignment);
+    const int64_t bytes = block_bytes_[zeroed ? 1 : 0];
+    Address start = 0;
+    if (bytes > 0 && kept && bytes <= kept_block_bytes) {
+      start = kept->take(frame, bytes, zeroed);
+    } else if (bytes > 0) {
+      start = pooled.emplace_back(frame.device, bytes, frame.stream).address();
+      if (zeroed) zero(frame.device, start, bytes, frame.stream);
     }
-    if (bytes == 0) continue;
-    const bool fits = kept && bytes <= kept_block_bytes;
-    const Address start =
-        fits ? kept->take(frame, bytes, zeroed) : pooled.emplace_back(frame.device, bytes, frame.stream).address();
-    if (zeroed && !fits) zero(frame.device, start, bytes, frame.stream);
     for (size_t index = 0; index < wanted_.size(); ++index) {
-      if (wanted_[index].zeroed == zeroed) addresses[index] += start;
+      if (wanted_[index].zeroed == zeroed) addresses[index] = start + wanted_[index].offset;
     }
   }
   return pooled;

@@ -16,6 +16,8 @@ class Scratch {
  public:
   Scratch(const std::vector<ir::Buffer>& buffers, const HostFormulas& formulas);
 
+  // Finds the buffers' sizes, for the calls that follow.
+  void prepare(runtime::Formula::Values scalars);
   // Gives each buffer an address. The result must live until the call's last launch.
   [[nodiscard]] std::vector<Memory> place(const runtime::Frame& frame, bool capturing, std::span<Address> addresses);
 
@@ -24,6 +26,7 @@ class Scratch {
     std::vector<runtime::Formula> shape;
     DType type;
     bool zeroed;
+    int64_t offset = 0;  // in its block
   };
   struct Kept {
     Address take(const runtime::Frame& frame, int64_t bytes, bool zeroed);
@@ -35,6 +38,7 @@ class Scratch {
   Kept* kept_for(Handle stream);  // null if too many streams have theirs
 
   std::vector<Wanted> wanted_;
+  std::array<int64_t, 2> block_bytes_{};  // by `zeroed`
   std::map<uint64_t, Kept> kept_;  // by the stream's number, which unlike its handle is never used again
 };
 

@@ -3,7 +3,6 @@
 
 #include <map>
 #include <mutex>
-#include <string>
 
 #include "driver/target.h"
 #include "tilewright/kernel.h"
@@ -33,12 +32,12 @@ const Kernel& kernel_for(Form form, int device, std::string_view target_name) {
 
   static std::mutex mutex;
   // Never destroyed, since at exit the GPU's driver may be gone first.
-  static auto& kernels = *new std::map<std::pair<Form, std::string>, Kernel>();
-  const std::pair key{form, target.name()};
+  static auto& kernels = *new std::map<std::pair<Form, int>, Kernel>();
+  const std::pair key{form, target.chip ? target.chip->architecture : 0};
   std::unique_lock lock(mutex);
   if (const auto found = kernels.find(key); found != kernels.end()) return found->second;
   lock.unlock();  // other forms may run meanwhile
-  Kernel kernel = compile(make_program(form), key.second);
+  Kernel kernel = compile(make_program(form), target.name());
   lock.lock();
   return kernels.try_emplace(key, std::move(kernel)).first->second;
 }

@@ -40,7 +40,7 @@ class Binder {
   Binder(const Plan& plan, Call& call) : plan_(plan), function_(*plan.function), call_(call), frame_(call.frame) {
     const size_t parameters = function_.parameters.size();
     frame_.tensors.assign(parameters, nullptr);
-    frame_.scalars.resize(parameters + function_.sizes.size());
+    frame_.scalars.assign(parameters + function_.sizes.size(), {});
     call_.views.assign(parameters, nullptr);
     call_.spans.clear();
     call_.unpacked.clear();
@@ -67,13 +67,15 @@ class Binder {
         place(index, *view);
       }
     }
-    for (const auto& [stated, holds] : plan_.requirements) {
-      if (holds(frame_.scalars) != 0) continue;
-      const std::string values = describe_values(plan_, call_, {&holds, 1});
-      const std::string reason = concat(function_.name, " needs ", to_text(stated.condition), values);
-      throw ArgumentValueError(tilewright::describe(
-          stated.where, "error", stated.message.empty() ? reason : concat(stated.message, '\n', reason)));
-    }
+  }
+
+  void check_scalars() {
+    Plan::Verdict& last = plan_.verdict;
+    const std::unique_lock lock(last.mutex, std::try_to_lock);  // in a forked child, nobody may ever release it
+    if (lock) last.repeats.unless_repeated(frame_.scalars, [&] { last.assumptions = judge_scalars(); });
+    const ir::Assumptions found = lock ? last.assumptions : judge_scalars();
+    call_.assumptions.aligned &= found.aligned;
+    call_.assumptions.small &= found.small;
   }
 
   void allocate_output(int index, Allocate allocate) {
@@ -92,9 +94,7 @@ class Binder {
     place(index, view);
   }
 
-  void choose_variant() {
-    for (const Formula& condition : plan_.alignment) call_.assumptions.aligned &= condition(frame_.scalars) != 0;
-    for (const ScratchRule& scratch : plan_.scratch) call_.assumptions.small &= elements_of(scratch) < small_limit;
+  void find_overlaps() {
     for (auto a = call_.spans.begin(); a != call_.spans.end(); ++a) {
       for (auto b = call_.spans.begin(); b != a; ++b) {
         if ((a->written || b->written) && a->begin < b->end && b->begin < a->end) {
@@ -108,6 +108,20 @@ class Binder {
   template <class Refusal>
   [[noreturn]] void refuse(int index, std::string_view why) const {
     throw Refusal(concat(function_.name, ": ", function_.parameters[index].name, ' ', why));
+  }
+
+  ir::Assumptions judge_scalars() const {
+    for (const auto& [stated, holds] : plan_.requirements) {
+      if (holds(frame_.scalars) != 0) continue;
+      const std::string values = describe_values(plan_, call_, {&holds, 1});
+      const std::string reason = concat(function_.name, " needs ", to_text(stated.condition), values);
+      throw ArgumentValueError(tilewright::describe(
+          stated.where, "error", stated.message.empty() ? reason : concat(stated.message, '\n', reason)));
+    }
+    ir::Assumptions found;
+    for (const Formula& condition : plan_.alignment) found.aligned &= condition(frame_.scalars) != 0;
+    for (const ScratchRule& scratch : plan_.scratch) found.small &= elements_of(scratch) < small_limit;
+    return found;
   }
 
   int64_t elements_of(const ScratchRule& scratch) const {
@@ -251,8 +265,9 @@ void bind(const Plan& plan, std::span<const Argument> arguments, int default_dev
   }
   solve_sizes(plan, call);
   binder.check_inputs();
+  binder.check_scalars();
   for (const int output : plan.function->outputs) binder.allocate_output(output, allocate);
-  binder.choose_variant();
+  binder.find_overlaps();
 }
 
 void check_count(const Plan& plan, size_t arguments) {

@@ -2,7 +2,9 @@
 // interprets a plan, and export prints it.
 #pragma once
 
-#include "runtime/formula.h"
+#include <mutex>
+
+#include "runtime/repeats.h"
 
 namespace tilewright::runtime {
 
@@ -55,6 +57,14 @@ struct Plan {
   std::vector<Requirement> requirements;  // the function's preconditions, then that its grids fit
   std::vector<Formula> alignment;         // ir::alignment_conditions
   std::vector<ScratchRule> scratch;       // of dynamic shape
+
+  // What those three said of the last call's scalars.
+  struct Verdict {
+    std::mutex mutex;
+    Repeats repeats;
+    ir::Assumptions assumptions;
+  };
+  mutable Verdict verdict;
 };
 
 }  // namespace tilewright::runtime
