@@ -172,7 +172,9 @@ Running scan(const LossParameters& loss, const Tiling& tiling, const Value& firs
     });
   };
   const int64_t whole_steps = loss.form.columns / tiling.step();
-  T::serial({part, whole_steps, parts}, [&](Value step) { read(tiling, step * tiling.step(), false); });
+  const int64_t steps = ceil_div(loss.form.columns, tiling.step());
+  const Value end = T::min((part + 1) * steps / parts, whole_steps);
+  T::serial({part * steps / parts, end}, [&](Value step) { read(tiling, step * tiling.step(), false); });
   if (const int64_t rest = loss.form.columns % tiling.step(); rest > 0) {
     Tiling last = tiling;
     last.vectors = ceil_div(rest, tiling.lanes * tiling.width);

@@ -41,7 +41,7 @@ struct Running {
 // What the gap gains when the peak rises.
 T::Expression weighted_rise(const T::Operand& from, const T::Operand& to, const T::Operand& mass);
 
-// The statistics of steps part, part + parts, ... of a block's rows.
+// The statistics of one of `parts` even stretches of a block's rows.
 Running scan(const LossParameters& loss, const Tiling& tiling, const T::Value& first_row, const T::Value& part = 0,
              int64_t parts = 1);
 
