@@ -90,8 +90,8 @@ bool Launch::operator()(const runtime::Frame& frame, std::span<const Address> ad
 }
 
 void Launch::refuse_grid(std::string_view why) const {
-  throw ArgumentValueError(
-      describe(kernel_->where, "error", concat(kernel_->name, " has a grid of ", join(blocks_, " x "), " blocks\n", why)));
+  throw ArgumentValueError(describe(kernel_->where, "error",
+                                    concat(kernel_->name, " has a grid of ", join(blocks_, " x "), " blocks\n", why)));
 }
 
 }  // namespace tilewright::cuda

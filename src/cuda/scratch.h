@@ -39,7 +39,7 @@ class Scratch {
 
   std::vector<Wanted> wanted_;
   std::array<int64_t, 2> block_bytes_{};  // by `zeroed`
-  std::map<uint64_t, Kept> kept_;  // by the stream's number, which unlike its handle is never used again
+  std::map<uint64_t, Kept> kept_;         // by the stream's number, which unlike its handle is never used again
 };
 
 }  // namespace tilewright::cuda

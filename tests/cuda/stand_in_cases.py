@@ -101,6 +101,33 @@ def test_a_repeated_call_only_launches(driver):
     assert [call for call in driver.calls if not call.startswith("cuCtx")] == ["cuLaunchKernel"]
 
 
+def test_a_launch_keeps_nothing_of_the_call_before(driver):
+    kernel, seen = scale(), []
+    driver.on_launch = lambda launch: seen.append(
+        (launch.grid[0], launch.argument(0), repr(launch.argument(3, ctypes.c_float)))
+    )
+    calls = [(300, 0.0), (300, 0.0), (300, -0.0), (600, -0.0), (0, 2.0), (300, 2.0)]
+    inputs = [DeviceArray((length,), "float32") for length, _ in calls]
+    for x, (length, gain) in zip(inputs, calls):
+        kernel(x, gain, DeviceArray((length,), "float32"))
+    assert seen == [(-(-n // 256), x.data_ptr(), repr(gain)) for x, (n, gain) in zip(inputs, calls) if n]
+
+
+def test_a_refused_grid_is_refused_again_and_spoils_no_other(driver):
+    @T.prim_func
+    def square(Y: T.Tensor((1,), "int32"), side: T.int32):
+        with T.Kernel(side, side, threads=1) as (x, y):
+            T.atomic_add(Y[0], x + y)
+
+    kernel, y = tilewright.compile(square), DeviceArray((1,), "int32")
+    kernel(y, 3)
+    for _ in range(2):
+        with pytest.raises(ValueError, match="has a grid of"):
+            kernel(y, 70000)
+    kernel(y, 3)
+    assert [np.prod(launch.grid) for launch in driver.launches] == [9, 9]
+
+
 def test_tensors_must_share_a_device(driver):
     with pytest.raises(ValueError, match="Y is on cuda:1, but X is on cuda:0"):
         scale()(DeviceArray((4,), "float32", 0), 1, DeviceArray((4,), "float32", 1))

@@ -261,6 +261,25 @@ def test_four_bit_tensors_come_and_go_as_bytes(target):
     assert tilewright.compile(widen, out_idx=-1, target=target)(packed).tolist() == [[1, 2, 7, -1], [3, 4, -8, 0]]
 
 
+def test_each_call_is_judged_by_its_own_sizes(target):
+    n = T.dynamic("n")
+
+    @T.prim_func
+    def double(X: T.Tensor((2, n), "float32"), Y: T.Tensor((2, n), "float32")):
+        with T.Kernel(2, threads=32) as row:
+            T.assume(n % 2 == 0)
+            for i in T.Parallel(256):
+                Y[row, i] = 2 * X[row, i]
+
+    kernel = tilewright.compile(double, out_idx=-1, target=target)
+    for length in (8, 8, 7, 7, 8, 6, 6, 8):  # rows of 6 cannot all start on a vector
+        if length % 2:
+            with pytest.raises(ValueError, match="n = 7"):
+                kernel(ramp(2, length))
+        else:
+            np.testing.assert_array_equal(kernel(ramp(2, length)), 2 * ramp(2, length))
+
+
 def test_tensors_that_overlap_act_as_one_memory(target):
     """A load that ran ahead, or a store that was held back, would miss what the round before wrote."""
 
