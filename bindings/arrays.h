@@ -27,8 +27,8 @@ class Framework {
   virtual void* stream(nanobind::handle tensor, int device) const = 0;
   // A new tensor on the device of `like`. Sets `wanted.data`.
   virtual nanobind::object allocate(nanobind::handle like, TensorView& wanted, void* stream) const = 0;
-  // Whether its framework must see what is done to it, as when it is being traced.
-  virtual bool is_watched(nanobind::handle /*tensor*/) const { return false; }
+  // Whether the framework must now see what is done to these tensors, as when it is tracing.
+  virtual bool is_watched() const { return false; }
   // What the caller gets for an output, once the work that fills it is queued.
   virtual nanobind::object finish(nanobind::handle /*like*/, nanobind::object output) const { return output; }
 };

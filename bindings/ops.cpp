@@ -64,9 +64,7 @@ class Tensors {
   // The extent of the first tensor's axis. If it has none, the operator will say so.
   int64_t extent(size_t axis) const { return axis < first.shape.size() ? first.shape[axis] : 0; }
 
-  TensorView temporary(const Dimensions& shape, DType type) {
-    return allocate(shape, type, owners_.emplace_back());
-  }
+  TensorView temporary(const Dimensions& shape, DType type) { return allocate(shape, type, owners_.emplace_back()); }
   TensorView result(const Dimensions& shape, DType type = DType::Float32) {
     return allocate(shape, type, results_.at(result_count_++));
   }
@@ -97,7 +95,8 @@ class Tensors {
     }
     if (result_count_ == 1) return framework_.finish(leader_, results_.front());
     nb::list finished;
-    for (const nb::object& tensor : std::span(results_).first(result_count_)) finished.append(framework_.finish(leader_, tensor));
+    for (const nb::object& tensor : std::span(results_).first(result_count_))
+      finished.append(framework_.finish(leader_, tensor));
     return nb::tuple(finished);
   }
 
@@ -134,12 +133,20 @@ nb::object forward_only(nb::handle logits, nb::handle targets, nb::handle ignore
   return call.run([&] { ops::cross_entropy(call.first, labels, results, options); });
 }
 
-// None if the logits' framework must see the call.
+bool is_watched(nb::handle tensor) {
+  const Framework* framework = Framework::of(tensor);
+  return framework && framework->is_watched();
+}
+
+// None if the logits' framework must see the call. Meta tensors are known by failing, which costs the rest nothing.
 nb::object forward_unless_watched(nb::handle logits, nb::handle targets, nb::handle ignore_index,
                                   nb::handle reduction) {
-  const Framework* framework = Framework::of(logits);
-  return framework && framework->is_watched(logits) ? nb::none()
-                                                    : forward_only(logits, targets, ignore_index, reduction);
+  try {
+    return is_watched(logits) ? nb::none() : forward_only(logits, targets, ignore_index, reduction);
+  } catch (const ArgumentValueError&) {
+    if (nb::getattr(logits, "is_meta", Py_False).is(Py_True)) return nb::none();
+    throw;
+  }
 }
 
 nb::object loss(nb::handle logits, nb::handle targets, const Options& given) {
@@ -221,6 +228,7 @@ void bind_ops(nb::module_& module) {
   const auto any = nb::arg().none();
   nb::module_ ops = module.def_submodule("ops");
   ops.attr("STATISTICS_PER_ROW") = ops::statistics_per_row;
+  ops.def("is_watched", is_watched);
   ops.def("forward_only", forward_only, any, any, any, any);
   ops.def("forward_unless_watched", forward_unless_watched, any, any, any, any);
   ops.def("loss", loss);

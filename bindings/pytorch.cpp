@@ -1,15 +1,36 @@
 // PyTorch's tensors: what DLPack does not say of them, and how to make one quickly.
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "frameworks.h"
 #include "runtime/npu.h"
+#include "support/shared_library.h"
 #include "tilewright/kernel.h"
 
 namespace nb = nanobind;
 
 namespace tilewright::bindings {
 namespace {
+
+// What may want to see this thread's operators. Each adds a key to the thread's dispatch set.
+class Watchers {
+ public:
+  explicit Watchers(nb::handle core) : library_(nb::str(core.attr("__file__")).c_str()) {
+    // Dispatch modes such as make_fx's, torch.export, torch.jit.trace, and vmap with its kin.
+    for (const char* name : {"Python", "PreDispatch", "Tracer", "FuncTorchDynamicLayerFrontMode"})
+      keys_.push_back(nb::cast<uint16_t>(nb::int_(core.attr("_dispatch_key_parse")(name))));
+  }
+
+  bool any_is_active() const { return std::any_of(keys_.begin(), keys_.end(), is_included_); }
+
+ private:
+  SharedLibrary library_;
+  // c10::impl::tls_is_dispatch_key_included. Asking through Python would add a twentieth to a small loss's time.
+  bool (*is_included_)(uint16_t) =
+      library_.symbol<bool(uint16_t)>("_ZN3c104impl28tls_is_dispatch_key_includedENS_11DispatchKeyE");
+  std::vector<uint16_t> keys_;
+};
 
 class PyTorch final : public DLPack {
  public:
@@ -40,11 +61,10 @@ class PyTorch final : public DLPack {
   }
   nb::object finish(nb::handle /*like*/, nb::object output) const override { return output; }
 
-  bool is_watched(nb::handle tensor) const override {
-    const auto holds = [](nb::handle question) { return static_cast<bool>(nb::bool_(question())); };
-    return is_subclass_ || nb::getattr(tensor, is_meta_).is(Py_True) ||
-           std::any_of(watchers_.begin(), watchers_.end(), holds) ||
-           (holds(has_function_mode_) && holds(torch_.attr("_ops").attr("_len_torch_dispatch_stack_pre_dispatch")));
+  bool is_watched() const override {
+    if (is_subclass_) return true;
+    if (!watchers_) watchers_.emplace(core_);  // only operators need them
+    return watchers_->any_is_active();
   }
 
  private:
@@ -68,15 +88,9 @@ class PyTorch final : public DLPack {
   nb::handle core_ = keep(torch_.attr("_C"));
   nb::handle empty_on_cpu_ = keep(interop("torch_allocator")("cpu"));
   nb::handle empty_on_gpu_ = keep(interop("torch_allocator")("cuda"));
-  // make_fx is one user of the first, and vmap of the second.
-  std::array<nb::handle, 3> watchers_{keep(core_.attr("_len_torch_dispatch_stack")),
-                                      keep(core_.attr("_are_functorch_transforms_active")),
-                                      keep(core_.attr("_is_tracing"))};
-  // Tracing before dispatch always comes with one, and this is the quicker question.
-  nb::handle has_function_mode_ = keep(core_.attr("_is_torch_function_mode_enabled"));
   nb::handle is_neg_ = PyUnicode_InternFromString("is_neg");
-  nb::handle is_meta_ = PyUnicode_InternFromString("is_meta");
   DTypeObjects dtypes_{"torch_dtype"};
+  mutable std::optional<Watchers> watchers_;
   bool is_subclass_;
 };
 

@@ -82,10 +82,11 @@ def test_one_compiled_graph_serves_any_rows():
             torch.testing.assert_close(results(compiled, *arguments), results(step, *arguments), rtol=1e-6, atol=0)
 
 
-@pytest.mark.filterwarnings("ignore:.*torch.jit.trace.* is deprecated")
-def test_other_tracers_see_the_forward_operator():
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace.* is deprecated", "ignore::torch.jit.TracerWarning")
+@pytest.mark.parametrize("operator", ["cross_entropy_forward", "cross_entropy"])
+def test_other_tracers_see_the_operator(operator):
     def forward(logits, targets):
-        return ops.cross_entropy_forward(logits, targets)
+        return getattr(ops, operator)(logits, targets, reduction="none")
 
     logits, targets = random_case(7, 40)
     expected = cross_entropy(2 * logits, targets, reduction="none")[0]
@@ -105,6 +106,14 @@ def test_a_compiled_graph_checks_targets(operator):
     assert torch.equal(compiled(logits, targets), loss(logits, targets))
     with pytest.raises(ValueError, match="the target 40 is neither"):
         compiled(logits, torch.full_like(targets, 40))
+
+
+def test_lazily_negated_tensors_keep_their_sign():
+    logits, targets = random_case(7, 40)
+    weight = torch.rand(40)
+    expected = cross_entropy(logits, targets, weight, reduction="sum")[0]
+    assert_close(ops.cross_entropy(torch._neg_view(-logits), targets, weight, reduction="sum"), expected)
+    assert_close(ops.cross_entropy(logits, targets, torch._neg_view(-weight), reduction="sum"), expected)
 
 
 def test_meta_tensors():

@@ -58,10 +58,11 @@ def cross_entropy_forward(
     The columns of `logits` must be contiguous, and so must `targets`. A target outside the classes makes its row NaN,
     unless `check_targets` is set: that waits for the device, and raises ValueError.
     """
-    torch = sys.modules.get("torch")
-    is_compiling = torch is not None and torch.compiler.is_dynamo_compiling()
+    compiler = sys.modules.get("torch.compiler")
+    is_compiling = compiler is not None and compiler.is_dynamo_compiling()
     loss = None if is_compiling else _core.ops.forward_unless_watched(logits, targets, ignore_index, reduction)
     if loss is None:
+        torch = sys.modules.get("torch")
         if torch and isinstance(logits, torch.Tensor) and isinstance(targets, torch.Tensor):
             return _forward_as_operator(logits, targets, ignore_index, reduction, check_targets)
         loss = _core.ops.forward_only(logits, targets, ignore_index, reduction)

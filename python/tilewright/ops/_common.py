@@ -67,7 +67,9 @@ def flat_labels(target: Tensor, shape: tuple[int, ...]) -> Tensor:
         raise TypeError(f"target must hold class indices, not {target.dtype}")
     if target.shape != shape:
         raise ValueError(f"target must have the shape {list(shape)}, not {list(target.shape)}")
-    return target.reshape(-1).to(torch.int64).contiguous()
+    # Even a call that changes nothing delays the kernel by microseconds.
+    labels = target if target.ndim == 1 else target.reshape(-1)
+    return (labels if labels.dtype == torch.int64 else labels.to(torch.int64)).contiguous()
 
 
 @torch.library.custom_op("tilewright::checked_labels", mutates_args=(), tags=(torch.Tag.cudagraph_unsafe,))
@@ -84,7 +86,7 @@ def _(labels: Tensor, classes: int, ignore_index: int) -> Tensor:
 
 def as_rows(logits: Tensor) -> Tensor:
     """The logits as [rows, classes], from classes on the last axis. They are copied only if their strides demand it."""
-    rows = logits.reshape(1, -1) if logits.ndim == 1 else logits.flatten(0, -2)
+    rows = logits if logits.ndim == 2 else logits.reshape(1, -1) if logits.ndim == 1 else logits.flatten(0, -2)
     return rows if rows.stride(1) == 1 and rows.stride(0) >= rows.shape[1] else rows.contiguous()
 
 

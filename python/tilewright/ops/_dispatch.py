@@ -10,6 +10,8 @@ from typing import Any
 
 import torch
 
+from tilewright import _core
+
 _LIBRARY = torch.library.Library("tilewright", "FRAGMENT")
 
 
@@ -38,24 +40,41 @@ def _register_mutation(registered: Any, positions: list[int]) -> None:
     _LIBRARY.impl(registered, tell_autograd, "ADInplaceOrView")
 
 
-def register_autograd(registered: Any, setup_context: Callable[..., None], gradients: Callable[..., Any]) -> None:
-    """As `torch.library.register_autograd`, for an operator whose arguments have no defaults."""
+def can_bypass(*tensors: torch.Tensor | None) -> bool:
+    """Whether the dispatcher would only hand these tensors on, as they are, to autograd and the operator."""
+    if torch.compiler.is_compiling():
+        return False
+    return not any(
+        each is not None and (_core.ops.is_watched(each) or each.is_meta or each.is_neg()) for each in tensors
+    )
 
-    def below_autograd(*arguments: Any) -> Any:
-        with torch._C._AutoDispatchBelowAutograd():
-            return registered(*arguments)
+
+def register_autograd(
+    registered: Any, setup_context: Callable[..., None], gradients: Callable[..., Any]
+) -> Callable[..., Any]:
+    """As `torch.library.register_autograd`, for an operator whose arguments have no defaults.
+
+    Gives `record(results, *arguments)`, which tells autograd of a call that has been made. The GPU works meanwhile.
+    """
 
     class TilewrightLoss(torch.autograd.Function):
         @staticmethod
         def forward(ctx: Any, *arguments: Any) -> Any:
-            results = below_autograd(*arguments)
-            setup_context(ctx, arguments, results)
-            return results
+            setup_context(ctx, arguments[:-1], arguments[-1])
+            return arguments[-1]
 
-        backward = staticmethod(gradients)
+        @staticmethod
+        def backward(ctx: Any, *upstream: torch.Tensor | None) -> Any:
+            return *gradients(ctx, *upstream), None
+
+    def record(results: tuple[torch.Tensor, ...], *arguments: Any) -> Any:
+        is_recorded = torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments)
+        return TilewrightLoss.apply(*arguments, results) if is_recorded else results
 
     def at_autograd(*arguments: Any) -> Any:
-        is_recorded = torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments)
-        return TilewrightLoss.apply(*arguments) if is_recorded else below_autograd(*arguments)
+        with torch._C._AutoDispatchBelowAutograd():
+            results = registered(*arguments)
+        return record(results, *arguments)
 
     _LIBRARY.impl(registered, at_autograd, "Autograd")
+    return record

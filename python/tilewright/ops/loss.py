@@ -9,7 +9,7 @@ from tilewright import _core
 from tilewright.ops import _common as common
 from tilewright.ops._checks import check_reduction
 from tilewright.ops._common import Options, Results
-from tilewright.ops._dispatch import operator, register_autograd
+from tilewright.ops._dispatch import can_bypass, operator, register_autograd
 
 
 def _check_metadata(logits: Tensor, targets: Tensor) -> None:
@@ -105,7 +105,16 @@ def _gradients(ctx: Any, loss: Tensor | None, log_sum_exp: Tensor | None, *_: ob
     return logits_gradient(ctx, loss, log_sum_exp), *(None,) * 8
 
 
-register_autograd(_forward, _setup_context, _gradients)
+_record = register_autograd(_forward, _setup_context, _gradients)
+
+
+def _loss(logits: Tensor, targets: Tensor, overwrite: bool, options: Options) -> Results:
+    arguments = (logits, targets, overwrite, *options)
+    is_direct = can_bypass(logits, targets, options.weight)
+    results: Results = (
+        _record(_core.ops.loss(logits, targets, options), *arguments) if is_direct else _forward(*arguments)
+    )
+    return results
 
 
 def cross_entropy(
@@ -151,7 +160,7 @@ def cross_entropy(
         labels = common.checked_labels(labels, logits.shape[-1], options.ignore_index)
     # A compiled graph plans its own memory, and may not change its inputs during the backward pass.
     overwrite = overwrite_logits and not torch.compiler.is_compiling()
-    loss, log_sum_exp, _, _ = _forward(common.as_rows(logits), labels, overwrite, *options)
+    loss, log_sum_exp, _, _ = _loss(common.as_rows(logits), labels, overwrite, options)
     return common.shaped_results(loss, log_sum_exp if return_log_sum_exp else None, input, target.shape, out_dtype)
 
 
