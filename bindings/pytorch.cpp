@@ -26,7 +26,7 @@ class Watchers {
 
  private:
   SharedLibrary library_;
-  // c10::impl::tls_is_dispatch_key_included. Asking through Python would add a twentieth to a small loss's time.
+  // c10::impl::tls_is_dispatch_key_included. Asking through Python can take over a microsecond.
   bool (*is_included_)(uint16_t) =
       library_.symbol<bool(uint16_t)>("_ZN3c104impl28tls_is_dispatch_key_includedENS_11DispatchKeyE");
   std::vector<uint16_t> keys_;

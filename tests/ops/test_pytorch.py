@@ -108,6 +108,41 @@ def test_a_compiled_graph_checks_targets(operator):
         compiled(logits, torch.full_like(targets, 40))
 
 
+def test_a_loss_that_dynamo_skips_keeps_its_gradient():
+    hidden, projection, bias = random_layer(7, 24, 40, torch.float32)
+    logits, targets = random_case(7, 40)
+    for loss, first, rest in [(ops.cross_entropy, logits, ()), (ops.linear_cross_entropy, hidden, (projection,))]:
+        skipped = torch.compiler.disable(loss, recursive=False)
+        compiled = torch.compile(lambda *given, loss=skipped: 2 * loss(*given), backend="aot_eager")
+        (leaf,) = leaves(first)
+        expected = torch.autograd.grad(2 * loss(leaf, *rest, targets), leaf)
+        torch.testing.assert_close(torch.autograd.grad(compiled(leaf, *rest, targets), leaf), expected)
+
+
+def test_logits_that_a_compiled_function_made_are_not_overwritten():
+    def model(hidden, projection):
+        return (hidden @ projection).tanh().flatten(0, 1)
+
+    hidden, projection, targets = torch.randn(2, 3, 16), torch.randn(16, 40, requires_grad=True), torch.arange(6)
+    expected = torch.autograd.grad(torch.nn.functional.cross_entropy(model(hidden, projection), targets), projection)
+    logits = torch.compile(model, backend="aot_eager")(hidden, projection)
+    found = torch.autograd.grad(ops.cross_entropy(logits[:], targets, overwrite_logits=True), projection)
+    torch.testing.assert_close(found, expected)
+
+
+def test_only_plain_eager_calls_pass_the_dispatcher_by(monkeypatch):
+    logits, targets = random_case(7, 40)
+    expected = cross_entropy(logits.requires_grad_(), targets)[0]
+    with torch.inference_mode(), torch.enable_grad():
+        assert_close(ops.cross_entropy(logits, targets), expected)
+    with torch.profiler.profile() as profile:
+        ops.cross_entropy(logits, targets)
+    assert "tilewright::cross_entropy" in [event.name for event in profile.events()]
+
+    monkeypatch.setattr("tilewright.ops.loss._forward", None)
+    assert_close(ops.cross_entropy(logits, targets), expected)
+
+
 def test_lazily_negated_tensors_keep_their_sign():
     logits, targets = random_case(7, 40)
     weight = torch.rand(40)

@@ -40,12 +40,29 @@ def _register_mutation(registered: Any, positions: list[int]) -> None:
     _LIBRARY.impl(registered, tell_autograd, "ADInplaceOrView")
 
 
+def _keys_of_plain_tensors(backend: str) -> int:
+    keys = torch._C.DispatchKeySet(torch._C.DispatchKey.ADInplaceOrView)
+    for layer in ("", "Autograd", "Autocast"):
+        keys |= torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, layer + backend))
+    return int(keys.raw_repr())
+
+
+_PLAIN_KEYS = (_keys_of_plain_tensors("CUDA"), _keys_of_plain_tensors("CPU"))
+
+
 def can_bypass(*tensors: torch.Tensor | None) -> bool:
     """Whether the dispatcher would only hand these tensors on, as they are, to autograd and the operator."""
-    if torch.compiler.is_compiling():
+    if (
+        torch.compiler.is_compiling()
+        or torch.autograd._profiler_enabled()
+        or torch._C._is_torch_function_mode_enabled()
+        or torch._C._dispatch_tls_is_dispatch_key_excluded(torch._C.DispatchKey.AutogradFunctionality)
+    ):
         return False
-    return not any(
-        each is not None and (_core.ops.is_watched(each) or each.is_meta or each.is_neg()) for each in tensors
+    return all(
+        not _core.ops.is_watched(each) and torch._C._dispatch_keys(each).raw_repr() in _PLAIN_KEYS
+        for each in tensors
+        if each is not None
     )
 
 
@@ -76,5 +93,7 @@ def register_autograd(
             results = registered(*arguments)
         return record(results, *arguments)
 
-    _LIBRARY.impl(registered, at_autograd, "Autograd")
-    return record
+    # Dynamo also compiles what eager frames call, and would find no gradient in a function that returns its argument.
+    _LIBRARY.impl(registered, torch.compiler.disable(at_autograd), "Autograd")
+    untraced: Callable[..., Any] = torch.compiler.disable(record)
+    return untraced

@@ -66,6 +66,13 @@ def _backward(
 torch.library.register_fake(_backward, lambda *_: None)
 
 
+def _would_autograd_notice_a_change(logits: Tensor) -> bool:
+    """It misses one to tensors that are saved through hooks, as in checkpointing, or inside a compiled function."""
+    maker = (logits if logits._base is None else logits._base).grad_fn
+    is_compiled = maker is not None and maker.name() == "CompiledFunctionBackward"
+    return not is_compiled and torch._C._autograd._top_saved_tensors_default_hooks(True) is None
+
+
 def keep_for_backward(
     ctx: Any,
     logits: Tensor,
@@ -79,8 +86,7 @@ def keep_for_backward(
     ctx.mark_non_differentiable(*results[2:])
     common.keep(ctx, options, logits, targets, *results[2:])
     ctx.shard = shard
-    # Autograd cannot tell that tensors saved through hooks, as in checkpointing, have changed since.
-    ctx.overwrite = overwrite and torch._C._autograd._top_saved_tensors_default_hooks(True) is None
+    ctx.overwrite = overwrite and _would_autograd_notice_a_change(logits)
 
 
 def logits_gradient(ctx: Any, loss_gradient: Tensor | None, log_sum_exp_gradient: Tensor | None) -> Tensor | None:
