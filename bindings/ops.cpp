@@ -5,6 +5,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 
+#include <span>
+
 #include "arrays.h"
 #include "bindings.h"
 #include "support/text.h"
