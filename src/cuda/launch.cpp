@@ -59,6 +59,8 @@ void Launch::prepare(runtime::Formula::Values scalars) {
   }
   size_t next = tensors_.size();
   for (const runtime::Formula& scalar : scalars_) words_[next++] = scalar.scalar(scalars).to_bits();
+  for (size_t index = 0; index < words_.size(); ++index) arguments_[index] = &words_[index];
+  for (TensorMap& map : maps_) map.prepare(scalars);
 }
 
 bool Launch::is_empty() const { return std::min({blocks_[0], blocks_[1], blocks_[2]}) <= 0; }
@@ -66,15 +68,14 @@ bool Launch::is_empty() const { return std::min({blocks_[0], blocks_[1], blocks_
 bool Launch::operator()(const runtime::Frame& frame, std::span<const Address> addresses, bool follows) {
   if (is_empty()) return false;
   for (size_t index = 0; index < tensors_.size(); ++index) words_[index] = addresses[tensors_[index]];
-  for (size_t index = 0; index < words_.size(); ++index) arguments_[index] = &words_[index];
   std::vector<Memory> stand_ins;
   for (size_t index = 0; index < maps_.size(); ++index) {
     Address address = addresses[mapped_tensors_[index]];
-    if (maps_[index].is_empty(frame.scalars)) {
+    if (maps_[index].is_empty()) {
       address = stand_ins.emplace_back(frame.device, TensorMap::stand_in_bytes, frame.stream).address();
       zero(frame.device, address, TensorMap::stand_in_bytes, frame.stream);
     }
-    arguments_[words_.size() + index] = maps_[index].encoded(address, frame.scalars);
+    arguments_[words_.size() + index] = maps_[index].encoded(address);
   }
 
   LaunchConfiguration how{.block = {1, 1, 1}, .stream = frame.stream};

@@ -28,7 +28,7 @@ class Launch {
  public:
   Launch(const gpu::Program& program, const gpu::Kernel& kernel, Handle module, const HostFormulas& formulas);
 
-  // Finds the grid and the scalar arguments, for the launches that follow.
+  // Finds the grid, the scalar arguments and the maps' shapes, for the launches that follow.
   void prepare(runtime::Formula::Values scalars);
 
   // `addresses` is indexed by `position_of`. `follows` says that this call has launched a kernel already. Returns

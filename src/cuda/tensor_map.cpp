@@ -47,30 +47,29 @@ TensorMap::TensorMap(const gpu::TensorMap& map, std::vector<runtime::Formula> sh
                      std::vector<runtime::Formula> strides)
     : name_(map.buffer->name), format_(map), shape_(std::move(shape)), strides_(std::move(strides)) {}
 
-bool TensorMap::is_empty(runtime::Formula::Values values) const {
-  return std::any_of(shape_.begin(), shape_.end(), [&](const auto& extent) { return extent(values) <= 0; });
-}
-
-EncodedMap* TensorMap::encoded(Address address, runtime::Formula::Values values) {
-  const bool empty = is_empty(values);
-  Geometry geometry{.address = address};
+void TensorMap::prepare(runtime::Formula::Values values) {
+  is_empty_ = std::any_of(shape_.begin(), shape_.end(), [&](const auto& extent) { return extent(values) <= 0; });
   for (size_t inner = 0; inner < format_.rank; ++inner) {
     const size_t axis = format_.rank - 1 - inner;
-    const int64_t extent = empty ? 1 : shape_[axis](values);
+    const int64_t extent = is_empty_ ? 1 : shape_[axis](values);
     const int64_t stride = strides_[axis](values) * format_.element_bytes;
-    geometry.extents[inner] = extent;
+    wanted_.extents[inner] = extent;
     // An axis of one element may have any stride, but the driver takes only multiples of 16.
-    geometry.stride_bytes[inner] = extent == 1 ? round_up(std::max<int64_t>(stride, 1), 16) : stride;
+    wanted_.stride_bytes[inner] = extent == 1 ? round_up(std::max<int64_t>(stride, 1), 16) : stride;
   }
-  if (geometry == geometry_) return &encoded_;
+}
+
+EncodedMap* TensorMap::encoded(Address address) {
+  wanted_.address = address;
+  if (wanted_ == geometry_) return &encoded_;
 
   constexpr std::array<uint32_t, MapFormat::max_rank> steps{1, 1, 1, 1, 1};
   geometry_ = {};
-  check(api().cuTensorMapEncodeTiled(&encoded_, format_.type, format_.rank, pointer_to(address),
-                                     geometry.extents.data(), &geometry.stride_bytes[1], format_.box.data(),
-                                     steps.data(), interleave_none, format_.swizzle, l2_promotion_128, fill_with_zeros),
+  check(api().cuTensorMapEncodeTiled(&encoded_, format_.type, format_.rank, pointer_to(address), wanted_.extents.data(),
+                                     &wanted_.stride_bytes[1], format_.box.data(), steps.data(), interleave_none,
+                                     format_.swizzle, l2_promotion_128, fill_with_zeros),
         "make the tensor map of", name_);
-  geometry_ = geometry;
+  geometry_ = wanted_;
   return &encoded_;
 }
 

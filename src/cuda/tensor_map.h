@@ -27,8 +27,10 @@ class TensorMap {
 
   TensorMap(const gpu::TensorMap& map, std::vector<runtime::Formula> shape, std::vector<runtime::Formula> strides);
 
-  bool is_empty(runtime::Formula::Values values) const;
-  EncodedMap* encoded(Address address, runtime::Formula::Values values);
+  // Finds the shape and strides, for the calls that follow.
+  void prepare(runtime::Formula::Values values);
+  bool is_empty() const { return is_empty_; }
+  EncodedMap* encoded(Address address);
 
  private:
   struct Geometry {
@@ -40,6 +42,8 @@ class TensorMap {
 
   EncodedMap encoded_{};
   Geometry geometry_;  // of `encoded_`
+  Geometry wanted_;
+  bool is_empty_ = false;
   std::string name_;
   MapFormat format_;
   std::vector<runtime::Formula> shape_;
