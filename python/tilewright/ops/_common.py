@@ -86,7 +86,7 @@ def _(labels: Tensor, classes: int, ignore_index: int) -> Tensor:
 
 def as_rows(logits: Tensor) -> Tensor:
     """The logits as [rows, classes], from classes on the last axis. They are copied only if their strides demand it."""
-    rows = logits if logits.ndim == 2 else logits.reshape(1, -1) if logits.ndim == 1 else logits.flatten(0, -2)
+    rows = logits.reshape(1, -1) if logits.ndim == 1 else logits.flatten(0, -2)
     return rows if rows.stride(1) == 1 and rows.stride(0) >= rows.shape[1] else rows.contiguous()
 
 
